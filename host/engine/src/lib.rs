@@ -1,0 +1,1 @@
+//! Runs Sprag's instances durably.

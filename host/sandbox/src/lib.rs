@@ -1,0 +1,1 @@
+//! Runs Sprag's activities as sandboxed WebAssembly components.

@@ -1,0 +1,1 @@
+//! Sprag's HTTP API, as an axum router.

@@ -1,0 +1,1 @@
+//! A durable process engine whose activities are sandboxed WebAssembly components.

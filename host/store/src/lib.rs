@@ -1,0 +1,1 @@
+//! Sprag's transactions, commit pipeline and storage back ends.

@@ -1,0 +1,27 @@
+//! The values and traits that every part of Sprag shares.
+//!
+//! The engine and the sandbox meet only here: the engine calls an [`Activity`], and the activity calls back
+//! through a [`Host`].
+
+mod activity;
+mod actor;
+mod fault;
+mod grants;
+mod json;
+mod limits;
+mod manifest;
+mod name;
+mod suggest;
+mod time;
+pub mod units;
+
+pub use activity::{Activity, Call, Host, Level, StepInfo};
+pub use actor::Actor;
+pub use fault::Fault;
+pub use grants::Grants;
+pub use json::{Json, JsonError, Number, Object, View};
+pub use limits::Limits;
+pub use manifest::{ActivitySignature, Manifest, Needs};
+pub use name::Name;
+pub use suggest::suggest;
+pub use time::Time;
