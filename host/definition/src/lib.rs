@@ -1,13 +1,27 @@
 //! Turns Sprag's process files into checked plans. It does no I/O.
+//!
+//! [`compile`] reads each file into a tree that knows its places (`document`), lowers that to a draft of a plan
+//! (`lower`), and settles the drafts' variables, modes and boundaries together (`check`).
 
 mod catalog;
+mod check;
+mod compile;
+mod diagnostic;
+mod document;
+mod draft;
 mod expression;
+mod lower;
+mod outline;
 mod plan;
 mod schedule;
 mod schema;
+mod wording;
 
 pub use catalog::{Catalog, CatalogEntry, Source};
+pub use compile::{Compiled, compile};
+pub use diagnostic::{Diagnostic, Severity};
 pub use expression::{Scope, Template};
+pub use outline::{Outline, OutlineItem, outline};
 pub use plan::*;
 pub use schedule::Schedule;
 pub use schema::Schema;

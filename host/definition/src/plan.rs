@@ -33,6 +33,8 @@ pub struct Process {
     pub output: Option<Template>,
     /// Whether it is one transaction or a chain of them.
     pub mode: Mode,
+    /// Whether the file gives the mode, rather than leaving it to `auto`.
+    pub declares_mode: bool,
     /// Why `mode: auto` made it stateful, in written order.
     pub because: Vec<Reason>,
     /// When its instances are stored.
@@ -119,6 +121,30 @@ pub struct Step {
     pub stops: bool,
     /// Whether `history` comes to `true` here.
     pub history: bool,
+}
+
+impl Step {
+    /// Whether an instance waits at it, and so commits there whatever its settings.
+    pub fn waits(&self) -> bool {
+        matches!(self.kind, Kind::Await(_) | Kind::Task(_) | Kind::Run(SubProcess { stateful: true, .. }))
+    }
+
+    /// Whether its lists run at once, with a boundary before them and at the end of each.
+    pub fn forks(&self) -> bool {
+        !self.atomic && matches!(self.kind, Kind::Parallel(_) | Kind::For(ForStep { concurrency: 2.., .. }))
+    }
+
+    /// The lists of its own kind, in written order.
+    pub fn blocks(&self) -> Vec<&Block> {
+        match &self.kind {
+            Kind::Scope(body) | Kind::Transaction(body) | Kind::While(_, body) => vec![body],
+            Kind::For(each) => vec![&each.body],
+            Kind::Switch(cases) => cases.iter().map(|(_, body)| body).collect(),
+            Kind::Parallel(parallel) => parallel.branches.iter().map(|branch| &branch.body).collect(),
+            Kind::Await(arms) => arms.iter().map(|arm| &arm.body).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// The kinds of step.
@@ -296,6 +322,8 @@ pub struct SubProcess {
     pub process: Name,
     /// Its `with`; `null` without one.
     pub with: Template,
+    /// Whether that process is stateful.
+    pub stateful: bool,
 }
 
 /// A `retry`, with its defaults filled in.
