@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
 /// A range of bytes in a file.
@@ -70,13 +70,17 @@ impl Diagnostic {
         };
         // The fields are public, so the excerpt may no longer be the one that was measured.
         let underline = self.excerpt.get(self.underline.clone()).map_or(0..0, |_| self.underline.clone());
-        let snippet = Snippet::source(&self.excerpt).line_start(self.line);
+        let column_in_excerpt = self.excerpt[..underline.start].chars().count() + 1;
+        let file = printable(&self.file);
+        let snippet = Snippet::source(&self.excerpt).path(&file).line_start(self.line);
         let group = level
             .primary_title(&self.message)
-            .element(Origin::path(printable(&self.file)).line(self.line).char_column(self.column))
             .element(snippet.annotation(AnnotationKind::Primary.span(underline)))
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        let drawn = if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
+        // The renderer counts columns in the excerpt, which may lack the start of its line.
+        let place = |column| format!("{file}:{}:{column}\n", self.line);
+        drawn.replacen(&place(column_in_excerpt), &place(self.column), 1)
     }
 }
 

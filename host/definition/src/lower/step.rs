@@ -102,7 +102,8 @@ impl Lowering<'_> {
             self.excuse(node);
             return None;
         };
-        let what = format!("this `{}` step", grammar.keyword);
+        let is_guess = !members.contains_key(grammar.keyword);
+        let what = if is_guess { "this step".to_owned() } else { format!("this `{}` step", grammar.keyword) };
         Some((grammar, self.fields_or(node, &what, &grammar.keys().collect::<Vec<_>>(), |key| misplaced(grammar, key))))
     }
 

@@ -60,7 +60,7 @@ impl Expect {
 
 /// Whether a string has its expression's value, where any other is text.
 fn is_one_expression(text: &str) -> bool {
-    // Two expressions are two of a kind, `${a} && ${b}`, unless the second is quoted inside the first.
+    // A second `${` begins another expression, unless it is quoted inside the first.
     let second = text.match_indices("${").nth(1).filter(|_| !text.contains(['"', '\'']));
     text.starts_with("${") && text.ends_with('}') && second.is_none()
 }

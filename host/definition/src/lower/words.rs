@@ -6,7 +6,7 @@ use sprag_types::{Json, Name, View, suggest, units::parse_duration};
 
 use super::{Lowering, fields::Fields};
 use crate::{
-    Schema, Template,
+    Schema,
     check::is_reserved,
     diagnostic::Span,
     document::{Member, Node},
@@ -16,6 +16,15 @@ use crate::{
 
 /// The longest name, in bytes.
 const LONGEST_NAME: usize = 128;
+
+/// The words that CEL keeps for itself.
+const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+        && KEYWORDS.split(' ').all(|keyword| keyword != name)
+}
 
 impl Lowering<'_> {
     /// Text, or the digits of a number. `what` begins a message: "an id".
@@ -58,16 +67,12 @@ impl Lowering<'_> {
 
     /// Whether a variable or constant may have this name.
     pub(super) fn is_declarable(&mut self, name: &str, span: &Span) -> bool {
-        let is_identifier = || {
-            let is_word = name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-            is_word && Template::parse(&format!("${{{name}}}")).is_ok_and(|template| template.uses().len() == 1)
-        };
         if is_reserved(name) {
             let message = format!("`{name}` cannot be assigned: the name is reserved");
             self.report.error(span, message).help("expressions get it from the engine; choose another");
         } else if name.len() > LONGEST_NAME {
             self.report.error(span, format!("a name cannot be longer than {LONGEST_NAME} bytes"));
-        } else if !is_identifier() {
+        } else if !is_identifier(name) {
             let help = "a name has letters, digits and `_`, begins with no digit, and is no word of CEL's own";
             self.report.error(span, format!("expressions could not use the name `{name}`")).help(help);
         } else {
