@@ -1,1 +1,28 @@
-//! Advances one branch of one Sprag instance, with no I/O and no clock.
+//! Advances one branch of one instance. It does no I/O and reads no clock.
+//!
+//! A [`Branch`] is plain data: a stack of the steps that it is inside, and variables. [`advance`] runs it until it
+//! needs something from the engine, and says what with [`Next`]; what the open transaction should do meanwhile is
+//! left in a list of [`Op`]s. The engine keeps a clone from the last commit, which is all that a conflict or a crash
+//! needs.
+
+mod faults;
+mod history;
+mod keys;
+mod migrate;
+mod protocol;
+mod redo;
+mod repair;
+mod scope;
+mod state;
+mod steps;
+mod undo;
+mod unwind;
+mod walk;
+
+pub use history::{Entry, Happening};
+pub use keys::Key;
+pub use protocol::*;
+pub use repair::{Action, Refusal, Repair};
+pub use state::{Branch, Heap, Position, Roots, Standing, Value};
+pub use steps::address_text;
+pub use walk::advance;

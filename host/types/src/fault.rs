@@ -35,8 +35,11 @@ impl Fault {
         "invalid-data",
         "expression",
         "self-conflict",
-        "outcome-unknown",
+        Self::OUTCOME_UNKNOWN,
     ];
+
+    /// The name of the fault that stops an `at-most-once` call.
+    pub const OUTCOME_UNKNOWN: &str = "outcome-unknown";
 
     /// A fault with no data, which is not retryable.
     pub fn new(name: impl Into<Name>, message: impl Into<String>) -> Self {

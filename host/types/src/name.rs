@@ -9,6 +9,9 @@ use smol_str::SmolStr;
 pub struct Name(SmolStr);
 
 impl Name {
+    /// The longest id, key or user's name that is accepted: they become parts of the store's keys.
+    pub const MAX_BYTES: usize = 512;
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
