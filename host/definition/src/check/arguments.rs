@@ -1,14 +1,16 @@
 //! `with`, against the input schema of the activity or process that gets it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use sprag_types::{Json, Name};
+use sprag_types::{Json, Name, View, suggest};
 
 use super::calls::Calls;
 use crate::{
     Kind, Schema,
-    diagnostic::Report,
+    diagnostic::{Report, Span},
+    document::{Members, Node},
     draft::{Context, Draft, Written},
+    wording::did_you_mean,
 };
 
 pub(super) fn check(drafts: &mut [Draft], calls: &Calls, context: &Context) {
@@ -47,10 +49,50 @@ fn check_one(name: &str, schema: &Schema, written: &Written, report: &mut Report
         }
         return;
     };
+    // Under an `if`, which rules a literal member must meet may hang on a computed one.
+    let literals_are_certain = node.is_data || !schema.source().text().contains("\"if\":");
     for violation in schema.violations(&node.to_json()) {
-        let Some(part) = node.at(&violation.pointer) else { continue };
-        if part.is_data || (violation.about_shape && part.as_text().is_none() && !part.is_invalid()) {
+        let is_certain = |part: &&Node| violation.about_shape || (part.is_data && literals_are_certain);
+        let Some(part) = node.at(&violation.pointer).filter(is_certain) else { continue };
+        let keys = part.as_map().map(|members| wrong_keys(&violation.message, members, schema)).unwrap_or_default();
+        if keys.is_empty() {
             report.error(&part.span, format!("`{name}` does not take this input: {}", violation.message));
         }
+        for WrongKey { key, span, meant } in keys {
+            report.error(span, format!("`{name}` does not take `{key}`")).maybe_help(meant.map(did_you_mean));
+        }
+    }
+}
+
+/// A key that a schema does not know.
+struct WrongKey<'a> {
+    key: &'a str,
+    span: &'a Span,
+    meant: Option<&'a str>,
+}
+
+/// The keys to blame for a violation at a map: those that it calls unexpected, or the misspelling of one that it
+/// calls missing. Both name the same key in the same words, so a misspelling is told once.
+fn wrong_keys<'a>(message: &'a str, members: &'a Members, schema: &'a Schema) -> Vec<WrongKey<'a>> {
+    let mut known = BTreeSet::new();
+    property_names(schema.source(), &mut known);
+    let wrong = |key: &'a str, meant| Some(WrongKey { key, span: &members.get(key)?.key, meant });
+    if let Some(missing) = message.strip_suffix(" is a required property").map(|name| name.trim_matches('"')) {
+        let strange = members.keys().map(Name::as_str).filter(|key| !known.contains(key));
+        return suggest(missing, strange).and_then(|key| wrong(key, Some(missing))).into_iter().collect();
+    }
+    let quoted = message.strip_prefix("Additional properties are not allowed").unwrap_or_default().split('\'');
+    let absent = || known.iter().copied().filter(|name| !members.contains_key(*name));
+    quoted.skip(1).step_by(2).filter_map(|key| wrong(key, suggest(key, absent()))).collect()
+}
+
+/// The names under every `properties` in a schema.
+fn property_names<'a>(schema: &'a Json, names: &mut BTreeSet<&'a str>) {
+    let properties = schema.get("properties").and_then(Json::as_object);
+    names.extend(properties.into_iter().flat_map(|properties| properties.keys().map(Name::as_str)));
+    match schema.view() {
+        View::Array(items) => items.iter().for_each(|item| property_names(item, names)),
+        View::Object(members) => members.values().for_each(|member| property_names(member, names)),
+        _ => {}
     }
 }

@@ -138,7 +138,12 @@ impl Lowering<'_> {
         let places = Places::new(text, quotes, self.text, &node.span);
         let template = Template::parse(text).unwrap_or_else(|errors| {
             for error in errors {
-                self.report.error(&places.in_file(&error.span), error.message).maybe_help(error.help);
+                let span = places.in_file(&error.span);
+                if text.get(error.span.start..).is_some_and(|rest| rest.starts_with("secret(")) {
+                    self.report.error(&span, "`secret()` is not supported by this version of Sprag");
+                } else {
+                    self.report.error(&span, error.message).maybe_help(error.help);
+                }
             }
             Template::default()
         });

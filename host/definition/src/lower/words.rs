@@ -9,7 +9,7 @@ use crate::{
     Schema,
     check::is_reserved,
     diagnostic::Span,
-    document::{Member, Node},
+    document::Node,
     draft::Mention,
     wording::{did_you_mean, one_of},
 };
@@ -18,7 +18,8 @@ use crate::{
 const LONGEST_NAME: usize = 128;
 
 /// The words that CEL keeps for itself.
-const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
+const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null \
+    package return true var void while";
 
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
@@ -145,8 +146,16 @@ impl Lowering<'_> {
 
     /// A JSON Schema, which is plain data.
     pub(super) fn schema(&mut self, fields: &Fields, key: &str) -> Option<Schema> {
-        let Member { key: at, node } = fields.member(key).filter(|member| !member.node.is_invalid())?;
-        Schema::compile(&node.to_json()).map_err(|why| self.report.error(at, format!("`{key}` {why}"))).ok()
+        let node = fields.get(key)?;
+        let report = |why: String| {
+            // The reason begins with a pointer, unless it is about the whole.
+            let located = why.split_once(": ").filter(|_| why.starts_with('/'));
+            let (part, why) = located.and_then(|(at, why)| Some((node.at(at)?, why))).unwrap_or((node, &why));
+            if !part.is_invalid() {
+                self.report.error(&part.span, format!("`{key}` is not a valid JSON Schema: {why}"));
+            }
+        };
+        Schema::compile(&node.to_json()).map_err(report).ok()
     }
 
     pub(super) fn description(&mut self, fields: &Fields) {
