@@ -1,0 +1,107 @@
+//! The life of one instance: its wait for a slot, its bounds, and its end.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use sprag_types::{Fault, Grants, Host, Limits};
+use wasmtime::{
+    Store, Trap, UpdateDeadline,
+    component::{ComponentExportIndex, ComponentNamedList, Lift, Lower},
+};
+
+use crate::{capabilities::Wasi, code::Code, failure, memory::Claim, ticker::TICKS_PER_TURN};
+
+/// How many streams, requests and the like a guest may hold at once. Each takes memory in the host.
+pub(crate) const HANDLES: usize = 256;
+
+/// Room for what travels beside a value of the largest size, such as its key.
+const BESIDE_A_VALUE: usize = 128 << 10;
+
+/// What every call of one activity is allowed.
+pub(crate) struct Policy {
+    /// Names the activity in messages: "`inventory.reserve`".
+    pub(crate) who: String,
+    pub(crate) grants: Arc<Grants>,
+    pub(crate) limits: Arc<Limits>,
+}
+
+/// The host's side of one instance. Each capability implements its imports on this.
+pub(crate) struct Guest {
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) memory: Claim,
+    /// Made when the guest first uses WASI, which most calls never do.
+    pub(crate) wasi: Option<Box<Wasi>>,
+    /// The bytes that it has logged.
+    pub(crate) logged: usize,
+    /// There is none while the manifest is read.
+    pub(crate) host: Option<Arc<dyn Host>>,
+}
+
+impl Guest {
+    pub(crate) fn new(code: &Code, policy: Arc<Policy>, host: Option<Arc<dyn Host>>) -> Self {
+        Self { memory: code.runtime.budget.claim(policy.grants.memory), policy, wasi: None, logged: 0, host }
+    }
+
+    /// The way into the engine.
+    pub(crate) fn host(&self) -> Result<&dyn Host, Fault> {
+        self.host.as_deref().ok_or_else(|| Fault::denied("no step is running while the manifest is read"))
+    }
+
+    /// Calls one export of a fresh instance. The `timeout` starts once there is a slot and memory for it.
+    pub(crate) async fn call<P, R>(
+        mut self,
+        code: &Code,
+        export: &ComponentExportIndex,
+        params: P,
+        timeout: Duration,
+    ) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift + 'static,
+    {
+        // Declared before the store, so that the slot is given up only once the instance has left it.
+        let _slot = code.runtime.slots.acquire_many(code.slots).await;
+        // The byte more stands for its tables, which so seldom have to queue while the clock runs.
+        let room = self.memory.make_room(code.initial_memory.saturating_add(1)).await;
+        room.map_err(|refusal| self.memory.fault(&self.policy.who, refusal))?;
+
+        let mut store = self.into_store(code, timeout);
+        let outcome = {
+            let running = pin!(async {
+                let instance = code.pre.instantiate_async(&mut store).await?;
+                instance.get_typed_func::<P, R>(&mut store, export)?.call_async(&mut store, params).await
+            });
+            // The epoch stops a guest that spins, and this timer one that waits in the host.
+            tokio::time::timeout(timeout, code.runtime.ticker.watch(running)).await
+        };
+        let guest = store.data();
+        let outcome = outcome.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
+        let outcome = outcome.map_err(|error| failure::to_fault(&error, guest, timeout));
+        if let (Some(host), Some(text)) = (&guest.host, guest.wasi.as_ref().and_then(|wasi| wasi.output.text())) {
+            host.output(text);
+        }
+        outcome
+    }
+
+    fn into_store(self, code: &Code, timeout: Duration) -> Store<Self> {
+        let transfer = self.policy.limits.value_size.saturating_add(BESIDE_A_VALUE);
+        let mut store = Store::new(&code.runtime.engine, self);
+        store.limiter_async(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(transfer);
+        store.set_max_component_handles(16 * HANDLES);
+        store.set_epoch_deadline(TICKS_PER_TURN);
+        let started = Instant::now();
+        store.epoch_deadline_callback(move |_| {
+            Ok(if started.elapsed() >= timeout {
+                UpdateDeadline::Interrupt
+            } else {
+                // Unlike a plain yield, tokio's lets the runtime look at its timers and sockets first.
+                UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now()))
+            })
+        });
+        store
+    }
+}
