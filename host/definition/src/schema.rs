@@ -2,6 +2,7 @@
 
 mod exact;
 mod instance;
+mod nesting;
 
 use std::{cell::Cell, fmt, sync::Arc};
 
@@ -42,6 +43,7 @@ impl Schema {
     /// Checks and compiles a schema. A `$ref` is never fetched, from the network or from disk.
     pub fn compile(source: &Json) -> Result<Self, String> {
         let schema = serde_json::from_str(&source.text()).map_err(|error| error.to_string())?;
+        nesting::check(&schema)?;
         let options = exact::keywords(jsonschema::options_for::<Shared>().offline(), source);
         let validator = options.build(&schema).map_err(|error| Violation::new(&error, source).to_string())?;
         Ok(Self { source: source.clone(), validator: Arc::new(validator) })

@@ -124,3 +124,44 @@ fn a_reference_is_never_fetched() {
     }
     assert!(listener.accept().is_err());
 }
+
+/// Lists within lists, each reached through `links` definitions that have the form `link`.
+fn chained(links: usize, link: &str) -> Result<Schema, String> {
+    let link =
+        |n: usize| format!(r#""d{n}": {}"#, link.replace('@', &format!(r##"{{"$ref": "#/$defs/d{}"}}"##, n + 1)));
+    let definitions: Vec<_> = (0..links).map(link).collect();
+    let last = format!(r##""d{links}": {{"type": "array", "items": {{"$ref": "#/$defs/d0"}}}}"##);
+    Schema::compile(&json(&format!(r##"{{"$ref": "#/$defs/d0", "$defs": {{{}, {last}}}}}"##, definitions.join(","))))
+}
+
+#[test]
+fn references_cannot_overflow_the_stack() {
+    let deepest = json(&format!("{}1{}", "[".repeat(Json::MAX_DEPTH), "]".repeat(Json::MAX_DEPTH)));
+    for link in [r#"{"anyOf": [@, false]}"#, r#"{"allOf": [@], "minItems": 0}"#] {
+        assert_eq!(chained(11, link).unwrap().violations(&deepest).len(), 1);
+        for links in [12, 5000] {
+            assert!(chained(links, link).unwrap_err().contains("more than 24 deep"));
+        }
+    }
+    assert!(chained(11, r#"{"allOf": [@, @, @, @, @]}"#).is_err());
+    assert!(chained(1000, r#"{"properties": {"next": @}}"#).is_ok());
+    for circle in [
+        r##"{"$ref": "#"}"##,
+        r##"{"$id": "urn:a", "$ref": "urn:b#b", "$defs": {"b": {"$id": "urn:b", "$anchor": "b", "not": {"$ref": "urn:a"}}}}"##,
+    ] {
+        assert!(Schema::compile(&json(circle)).unwrap_err().contains("circle"));
+    }
+}
+
+#[test]
+fn the_drafts_own_schemas_are_built_in() {
+    for draft in [
+        "https://json-schema.org/draft/2020-12/schema",
+        "https://json-schema.org/draft/2019-09/schema",
+        "http://json-schema.org/draft-07/schema#",
+    ] {
+        let meta = schema(&format!(r#"{{"$schema": "{draft}", "$ref": "{draft}"}}"#));
+        assert_eq!(meta.violations(&json(r#"{"items": {"type": "string"}}"#)), []);
+        assert_ne!(meta.violations(&json(r#"{"items": {"type": 1}}"#)), []);
+    }
+}
