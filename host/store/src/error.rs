@@ -1,0 +1,49 @@
+use std::fmt::Display;
+use std::sync::Arc;
+
+use crate::MAX_KEY_LEN;
+
+/// Why the store did not do what was asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The transaction lost to another. Call [`Txn::retry`](crate::Txn::retry) and run it again.
+    #[error("the transaction conflicts with another")]
+    Conflict,
+    /// A batch failed or may have failed, the back end cannot be reached, or the [`Db`](crate::Db) is closed.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(Arc<str>),
+    /// Another process has the store open.
+    #[error("the store {place} is in use by another process")]
+    Locked {
+        /// The file, or the database and namespace.
+        place: String,
+    },
+    /// The store was written by a later release.
+    #[error("the store {place} has format {found}, and this version of Sprag reads up to {supported}: upgrade Sprag")]
+    NewerFormat {
+        /// The file, or the database.
+        place: String,
+        /// The store's format version.
+        found: u32,
+        /// The newest format version that this release reads.
+        supported: u32,
+    },
+    /// What was named is something else, or is damaged.
+    #[error("{place} is not a Sprag store: {reason}")]
+    NotAStore {
+        /// The file, or the setting that should have named a store.
+        place: String,
+        /// What gave it away.
+        reason: String,
+    },
+    /// A transaction wrote a key of this length, which is zero or over [`MAX_KEY_LEN`].
+    #[error("a key must have 1 to {MAX_KEY_LEN} bytes, and this one has {0}")]
+    KeyLength(usize),
+}
+
+impl Error {
+    /// An [`Error::Unavailable`] with this reason.
+    pub fn unavailable(reason: impl Display) -> Error {
+        Error::Unavailable(reason.to_string().into())
+    }
+}

@@ -1,0 +1,140 @@
+//! What a back end must do. Everything else is built on top, once.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use sha2::{Digest as _, Sha256};
+
+use crate::{Error, Limit, Range};
+
+/// Ordered keys and bytes, kept durably.
+///
+/// Keys have 1 to [`MAX_KEY_LEN`](crate::MAX_KEY_LEN) bytes. The empty key is the back end's own, for
+/// [`Tenure::fence`], and no scan returns it.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Makes the caller the sole writer, first recovering from any failure or [`close`](Store::close).
+    ///
+    /// Once it returns, all that can be read is durable, and no batch of an earlier tenure can still land.
+    async fn acquire(&self) -> Result<Tenure, Error>;
+
+    /// The row with this key.
+    async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error>;
+
+    /// The rows in `range`, in order, up to `limit`.
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error>;
+
+    /// Judges each commit in order, each seeing those accepted before it, and makes the accepted ones durable
+    /// together. After an error the batch has landed whole or not at all, and the caller cannot tell which.
+    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error>;
+
+    /// Lets go of files, connections and locks, so that another process can open the store.
+    async fn close(&self) -> Result<(), Error>;
+}
+
+/// One writer's turn at a store.
+#[derive(Clone, Debug)]
+pub struct Tenure {
+    /// Greater than that of any stamp written in an earlier tenure.
+    pub incarnation: u32,
+    /// A check that fails once another writer has taken over, where a lock alone cannot rule that out.
+    pub fence: Option<Check>,
+}
+
+/// Names the commit that last wrote a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp {
+    /// The writer's [`Tenure::incarnation`].
+    pub incarnation: u32,
+    /// Counts up within an incarnation.
+    pub sequence: u64,
+}
+
+impl Stamp {
+    pub(crate) const LEN: usize = 12;
+
+    pub(crate) fn to_bytes(self) -> [u8; Stamp::LEN] {
+        let mut bytes = [0; Stamp::LEN];
+        bytes[..4].copy_from_slice(&self.incarnation.to_be_bytes());
+        bytes[4..].copy_from_slice(&self.sequence.to_be_bytes());
+        bytes
+    }
+
+    /// The stamp at the front of `bytes`, and what follows it.
+    pub(crate) fn split(bytes: &[u8]) -> Option<(Stamp, &[u8])> {
+        let (incarnation, rest) = bytes.split_first_chunk()?;
+        let (sequence, rest) = rest.split_first_chunk()?;
+        Some((Stamp { incarnation: u32::from_be_bytes(*incarnation), sequence: u64::from_be_bytes(*sequence) }, rest))
+    }
+}
+
+/// A stored key and value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The key.
+    pub key: Bytes,
+    /// The value.
+    pub value: Bytes,
+    /// The commit that wrote it.
+    pub stamp: Stamp,
+}
+
+impl Row {
+    pub(crate) fn size(&self) -> usize {
+        self.key.len() + self.value.len()
+    }
+}
+
+/// Writes that are made together, if every check holds.
+#[derive(Clone, Debug)]
+pub struct Commit {
+    /// Goes on each row written.
+    pub stamp: Stamp,
+    /// What must be true of the store.
+    pub checks: Vec<Check>,
+    /// At most one for each key.
+    pub writes: Vec<Write>,
+}
+
+/// A change to one row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    /// The row's key.
+    pub key: Bytes,
+    /// Its new value, or `None` to delete it.
+    pub value: Option<Bytes>,
+}
+
+/// Something that a commit relies on.
+#[derive(Clone, Debug)]
+pub enum Check {
+    /// The row has this stamp, or is absent.
+    Key(Bytes, Option<Stamp>),
+    /// The range holds exactly the rows that gave this digest.
+    Range(Range, Digest),
+}
+
+/// SHA-256 over the length, key and stamp of each row of a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest(pub(crate) [u8; 32]);
+
+impl Digest {
+    /// The digest of `rows`, which are in ascending order.
+    pub fn of(rows: &[Row]) -> Digest {
+        let mut hash = Sha256::new();
+        for row in rows {
+            hash.update((row.key.len() as u32).to_be_bytes());
+            hash.update(&row.key);
+            hash.update(row.stamp.to_bytes());
+        }
+        Digest(hash.finalize().into())
+    }
+}
+
+/// What became of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Its checks held and its writes are durable.
+    Accepted,
+    /// A check failed and it wrote nothing.
+    Refused,
+}
