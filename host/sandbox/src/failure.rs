@@ -1,6 +1,6 @@
 //! Turns whatever ended a guest early into a fault.
 
-use std::time::Duration;
+use std::{str::Utf8Error, time::Duration};
 
 use sprag_types::{
     Fault,
@@ -10,7 +10,7 @@ use wasmtime::{Trap, WasmBacktrace, component::ResourceTableError};
 use wasmtime_wasi::I32Exit;
 
 use crate::{
-    capabilities::clip,
+    capabilities::{PANIC, clip},
     guest::{Guest, HANDLES},
     memory::Refusal,
 };
@@ -33,13 +33,16 @@ pub(crate) fn to_fault(error: &wasmtime::Error, guest: &Guest, timeout: Duration
         };
     }
 
-    let stderr = guest.wasi.as_ref().map(|wasi| wasi.output.last_errors()).unwrap_or_default();
+    let stderr = guest.wasi.as_ref().map(|wasi| wasi.output.last_words()).unwrap_or_default();
     // An allocator gives up on a request for gigabytes without asking for the memory.
     let gave_up = stderr.lines().rev().take(3).any(|line| line.starts_with("memory allocation of "));
     if let Some(refusal) = guest.memory.refused().or(gave_up.then_some(Refusal::Engine)) {
         return guest.memory.fault(who, refusal);
     }
-    // wasmtime has no public type for these.
+    if error.is::<Utf8Error>() {
+        return Fault::invalid_data(format!("{who} handed over text that is not UTF-8"));
+    }
+    // wasmtime has no public type for this error.
     let cause = error.root_cause().to_string();
     if cause.contains("fuel allocated for hostcalls") {
         let most = format_size(guest.policy.limits.value_size);
@@ -62,7 +65,7 @@ pub(crate) fn to_fault(error: &wasmtime::Error, guest: &Guest, timeout: Duration
 
 /// What Rust prints as it panics, as "panicked at FILE:LINE:COLUMN: MESSAGE".
 fn panic_message(stderr: &str) -> Option<String> {
-    let report = stderr.get(stderr.rfind("panicked at ")?..)?;
+    let report = Some(stderr).filter(|stderr| stderr.starts_with(PANIC))?;
     let report = report.rsplit_once("\nnote: run with `RUST_BACKTRACE").map_or(report, |(before, _)| before);
     Some(report.trim_end().replacen(":\n", ": ", 1))
 }

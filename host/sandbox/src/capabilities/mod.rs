@@ -14,7 +14,10 @@ use wasmtime::{
     component::{HasSelf, Linker},
 };
 
-pub(crate) use self::{output::clip, wasi::Wasi};
+pub(crate) use self::{
+    output::{PANIC, clip},
+    wasi::Wasi,
+};
 use crate::guest::Guest;
 
 pub(crate) mod bindings {

@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    collections::VecDeque,
     io,
     pin::Pin,
     sync::Arc,
@@ -20,8 +19,11 @@ use wasmtime_wasi::{
 
 const TRUNCATED: &str = "… [truncated]";
 
-/// How much of the end of standard error is kept, whatever the limit, to explain a crash.
-const LAST_ERRORS: usize = 16 << 10;
+/// How Rust begins to report a panic, after the name of the thread.
+pub(crate) const PANIC: &str = "panicked at ";
+
+/// How much of standard error is kept, whatever the limit, to explain a crash.
+const LAST_WORDS: usize = 4 << 10;
 
 /// At most `limit` bytes of `text`, and a mark if there was more.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -38,12 +40,12 @@ struct Captured {
     limit: usize,
     /// Runs one character past the limit, so that `clip` sees that there was more, and where to cut.
     first: Vec<u8>,
-    last_errors: VecDeque<u8>,
+    last_words: Vec<u8>,
 }
 
 impl Output {
     pub(super) fn new(limit: usize) -> Self {
-        Self(Arc::new(Mutex::new(Captured { limit, first: Vec::new(), last_errors: VecDeque::new() })))
+        Self(Arc::new(Mutex::new(Captured { limit, first: Vec::new(), last_words: Vec::new() })))
     }
 
     pub(super) fn stdout(&self) -> Stream {
@@ -60,9 +62,9 @@ impl Output {
         (!first.is_empty()).then(|| clip(&String::from_utf8_lossy(first), *limit).into_owned())
     }
 
-    /// The end of standard error.
-    pub(crate) fn last_errors(&self) -> String {
-        String::from_utf8_lossy(self.0.lock().last_errors.make_contiguous()).into_owned()
+    /// Standard error from the report of a panic on, if there is one, and otherwise its end.
+    pub(crate) fn last_words(&self) -> String {
+        String::from_utf8_lossy(&self.0.lock().last_words).into_owned()
     }
 }
 
@@ -74,12 +76,16 @@ pub(super) struct Stream {
 
 impl Stream {
     fn capture(&self, bytes: &[u8]) {
-        let Captured { limit, first, last_errors } = &mut *self.captured.lock();
+        let Captured { limit, first, last_words } = &mut *self.captured.lock();
         let room = limit.saturating_add(size_of::<char>()) - first.len();
         first.extend(bytes.iter().take(room));
         if self.is_stderr {
-            last_errors.extend(bytes.iter().skip(bytes.len().saturating_sub(LAST_ERRORS)));
-            last_errors.drain(..last_errors.len().saturating_sub(LAST_ERRORS));
+            last_words.extend_from_slice(bytes);
+            let end = last_words.len().saturating_sub(LAST_WORDS);
+            let start = memchr::memmem::rfind(last_words, PANIC.as_bytes()).unwrap_or(end);
+            last_words.drain(..start);
+            last_words.truncate(LAST_WORDS);
+            last_words.shrink_to(2 * LAST_WORDS);
         }
     }
 }
