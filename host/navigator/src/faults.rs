@@ -175,7 +175,6 @@ impl<'a> Walk<'a> {
         let Some(fault) = &self.env.overrun else { return false };
         // Nothing inside the block may catch it, as the transaction would go on growing.
         self.raise_at(self.outermost_savepoint().unwrap_or(self.top_index()), fault.clone(), None);
-        self.boundary();
         true
     }
 

@@ -73,6 +73,10 @@ impl Walk<'_> {
 
     fn arrive(&mut self, reason: Reason) -> Flow {
         let top = self.top_index();
+        if self.env.overrun.is_some() {
+            // Whatever handles the fault needs a transaction that is within the limits.
+            self.boundary();
+        }
         match reason {
             Reason::Handle(fault, from_inside) => {
                 if from_inside {

@@ -4,7 +4,7 @@ use minicbor::{Decode, Encode};
 use sprag_definition::{Plans, Process, StepId};
 use sprag_types::{Fault, Json, Name};
 
-use super::{Attempt, Chain, Done, Frame, Heap, Phase, Shared, Stack, Value, Vars};
+use super::{Attempt, Chain, Done, Frame, Heap, Phase, Shared, Stack, Value, Vars, What};
 use crate::Key;
 
 /// One line of execution in an instance, with one open transaction. It is cheap to clone.
@@ -258,6 +258,15 @@ impl Branch {
         self.runs.top.vars.to_json()
     }
 
+    /// The id of the child that it waits for, whether for its end or for its cancellation.
+    pub fn child(&self) -> Option<&Name> {
+        match &self.frames.top.phase {
+            Phase::Child(id, _) => Some(id),
+            Phase::Compensating(compensation) if let What::Child(id) = &compensation.queue.last()?.what => Some(id),
+            _ => None,
+        }
+    }
+
     /// Where it is, unless it is between processes, over, or only waits for branches of its own.
     pub fn position(&self, plans: &Plans) -> Option<Position> {
         let top = self.frames.top_index();
@@ -268,8 +277,8 @@ impl Branch {
             _ => (top, self.frames.top.step, self.frames.top.attempt),
         };
         let step = self.process_at(plans, index)?.steps.get(id.0 as usize)?;
-        let child = if let Phase::Child(id, _) = &self.frames.top.phase { Some(id.clone()) } else { None };
-        let named = step.parent.is_some() || matches!(self.cursor, Cursor::Halted(_));
+        let child = self.child().cloned();
+        let named = step.parent.is_some() || child.is_some() || matches!(self.cursor, Cursor::Halted(_));
         named.then(|| Position { step: step.name.clone(), attempt, iteration: self.iteration_below(index), child })
     }
 

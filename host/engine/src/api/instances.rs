@@ -1,0 +1,76 @@
+//! Reading instances and their history.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sprag_types::Name;
+
+use crate::{
+    Engine, Error, HistoryItem, Instance, Page, Paging, Status, Summary,
+    error::Result,
+    instance::{Head, read_history, status_index},
+    node::Node,
+    owner::Until,
+    rows::{Table, Tail},
+};
+
+/// Which instances to list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filter {
+    /// Only those of this process.
+    pub process: Option<Name>,
+    /// Only those with this status.
+    pub status: Option<Status>,
+}
+
+impl Engine {
+    /// An instance, after waiting up to `wait` for it to end, stop or give its first reply.
+    pub async fn instance(&self, id: &str, wait: Duration) -> Result<Instance> {
+        let node = self.node();
+        match node.find(id).await {
+            Ok(serial) => node.show(node.watch(serial, Until::News, wait).await?, None).await,
+            Err(missing) => node.once_durable(Err(missing)).await,
+        }
+    }
+
+    /// Instances, newest first.
+    pub async fn instances(&self, filter: &Filter, paging: &Paging) -> Result<Page<Summary>> {
+        let node = self.node();
+        node.once_durable(list(&node, filter, paging).await).await
+    }
+
+    /// What has happened to an instance, oldest first. A stateless one records only its faults.
+    pub async fn history(&self, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
+        let node = self.node();
+        node.once_durable(history(&node, id, paging).await).await
+    }
+}
+
+async fn list(node: &Node, Filter { process, status }: &Filter, paging: &Paging) -> Result<Page<Summary>> {
+    process.iter().try_for_each(|process| super::check_name("the process", process))?;
+    let statuses = status.as_ref().map_or(&Status::ALL[..], std::slice::from_ref);
+    if process.is_none() && status.is_none() {
+        return paging.merge(&node.db, &[Table::Heads.key()], true).await?.decode(|_, row| Ok(Head::read(row)?.into()));
+    }
+    let indexes: Vec<_> = statuses.iter().map(|status| status_index(process.as_deref(), *status)).collect();
+    let Page { items: found, next } = paging.merge(&node.db, &indexes, true).await?;
+    let mut items = Vec::new();
+    for (serial, _) in found {
+        // It may have moved on since the index was read.
+        let head = Head::get(&node.db, Tail(&serial).serial()?).await?;
+        items.extend(head.filter(|head| statuses.contains(&head.record.status)).map(Summary::from));
+    }
+    Ok(Page { items, next })
+}
+
+async fn history(node: &Node, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
+    let from = paging.cursor.as_deref().map_or(Ok(0), str::parse).map_err(|_| Paging::bad_cursor())?;
+    let serial = node.find(id).await?;
+    // Its owner first takes what has been sent to it, such as word of a task's claim.
+    node.watch(serial, Until::Now, Duration::ZERO).await?;
+    let head =
+        Head::get(&node.db, serial).await?.ok_or_else(|| Error::NotFound(format!("there is no instance `{id}`")))?;
+    let items = read_history(&node.db, serial, &head, from, paging.limit()).await?;
+    let next = Some(from.saturating_add(items.len() as u64)).filter(|next| *next < head.record.history_len);
+    Ok(Page { items, next: next.map(|next| next.to_string()) })
+}

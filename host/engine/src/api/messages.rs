@@ -1,0 +1,74 @@
+//! Sending messages, and dead letters.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sprag_navigator::{Address, Message};
+use sprag_types::{Json, Name};
+
+use super::check_name;
+use crate::{
+    DeadLetter, Engine, Error, Page, Paging,
+    error::Result,
+    node::{Work, transact},
+    rows::Table,
+    wake,
+};
+
+/// What a message may have besides its channel and data.
+#[derive(Clone, Debug, Default)]
+pub struct Envelope {
+    /// It reaches only a `receive` with this key, compared as text.
+    pub key: Option<Name>,
+    /// Within the `ttl`, another message with this id on the channel is dropped.
+    pub id: Option<Name>,
+    /// How long it is kept for a later `receive`: 7 days unless given.
+    pub ttl: Option<Duration>,
+}
+
+/// What became of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sent {
+    /// Whether it was dropped, as its id had been seen.
+    pub duplicate: bool,
+}
+
+impl Engine {
+    /// Publishes a message.
+    pub async fn send(&self, channel: &str, data: Json, Envelope { key, id, ttl }: Envelope) -> Result<Sent> {
+        let node = self.node();
+        node.admit()?;
+        node.limits().check_value("the message", &data)?;
+        check_name("the channel", channel)?;
+        if key.iter().chain(&id).any(|text| text.len() > Name::MAX_BYTES) {
+            return Err(Error::TooLarge(format!("the message's key or id is longer than {} bytes", Name::MAX_BYTES)));
+        }
+        let address = Address { channel: channel.into(), key };
+        let message = Message { address, id, data, ttl: ttl.unwrap_or(Message::DEFAULT_TTL) };
+        transact!(node, |work| wake::publish(work, message.clone())).map(|is_new| Sent { duplicate: !is_new })
+    }
+
+    /// The messages that nobody got, oldest first.
+    pub async fn dead_letters(&self, paging: &Paging) -> Result<Page<DeadLetter>> {
+        let node = self.node();
+        let rows = paging.merge(&node.db, &[Table::DeadLetters.key()], false).await;
+        node.once_durable(rows).await?.decode(|key, row| wake::read_dead_letter(key, row))
+    }
+
+    /// Publishes a dead letter again, with a new `ttl` as long as its first.
+    pub async fn resend(&self, dead_letter: &str) -> Result<()> {
+        async fn resend(work: &mut Work<'_>, id: &str) -> Result<()> {
+            let message = wake::take_dead_letter(work, id).await?;
+            wake::publish_again(work, message).await
+        }
+        let node = self.node();
+        node.admit()?;
+        transact!(node, |work| resend(work, dead_letter))
+    }
+
+    /// Deletes a dead letter.
+    pub async fn discard(&self, dead_letter: &str) -> Result<()> {
+        let node = self.node();
+        transact!(node, |work| wake::take_dead_letter(work, dead_letter)).map(drop)
+    }
+}

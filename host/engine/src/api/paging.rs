@@ -1,0 +1,79 @@
+//! Lists, a page at a time.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sprag_store::{Bytes, Db, Limit};
+
+use crate::{Error, error::Result, rows::RowKey};
+
+/// A page ends early once its items come to this much.
+pub(super) const PAGE_BYTES: usize = 8 << 20;
+
+/// Which page of a list to get.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Paging {
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+    /// The most items to return: 100 unless given, and never more than 1,000.
+    pub limit: Option<usize>,
+}
+
+/// Part of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Page<T> {
+    /// Its items. There may be fewer than were asked for although more follow.
+    pub items: Vec<T>,
+    /// The cursor of the next page, unless this is the last.
+    pub next: Option<String>,
+}
+
+impl Paging {
+    /// The page after `page`, if there is one.
+    pub fn after<T>(&self, page: &Page<T>) -> Option<Self> {
+        page.next.clone().map(|next| Self { cursor: Some(next), limit: self.limit })
+    }
+
+    pub(super) fn limit(&self) -> usize {
+        self.limit.unwrap_or(100).clamp(1, 1000)
+    }
+
+    pub(super) fn bad_cursor() -> Error {
+        Error::Invalid("the cursor is not the `next` of a page of this list".into())
+    }
+
+    /// The next rows under several prefixes, merged by the rest of their keys, which is all that is returned of
+    /// those. The cursor is the last such rest.
+    pub(super) async fn merge(&self, db: &Db, prefixes: &[RowKey], reverse: bool) -> Result<Page<(Bytes, Bytes)>> {
+        let cursor = self.cursor.as_ref().map(hex::decode).transpose().map_err(|_| Self::bad_cursor())?;
+        let (limit, mut merged) = (self.limit(), BTreeMap::new());
+        let mut horizons = Vec::new();
+        for prefix in prefixes {
+            let range = match cursor.as_ref().map(|cursor| prefix.clone().raw(cursor)) {
+                Some(last) if reverse => prefix.range().before(&last),
+                Some(last) => prefix.range().after(&last),
+                None => prefix.range(),
+            };
+            let rows = db.scan(range, Limit { reverse, ..Limit::rows(limit + 1).bytes(PAGE_BYTES) }).await?;
+            let is_cut = rows.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > PAGE_BYTES;
+            horizons.extend(rows.last().filter(|_| is_cut).map(|(key, _)| key.slice(prefix.len()..)));
+            merged.extend(rows.into_iter().map(|(key, value)| (key.slice(prefix.len()..), value)));
+        }
+        let mut items: Vec<_> = merged.into_iter().collect();
+        if reverse {
+            items.reverse();
+        }
+        // Past the point where one scan was cut short, the merge could have gaps.
+        let whole = items.iter().position(|(rest, _)| horizons.contains(rest)).map_or(limit, |at| limit.min(at + 1));
+        let has_more = items.len() > whole || !horizons.is_empty();
+        items.truncate(whole);
+        let next = items.last().filter(|_| has_more).map(|(rest, _)| hex::encode(rest));
+        Ok(Page { items, next })
+    }
+}
+
+impl Page<(Bytes, Bytes)> {
+    pub(super) fn decode<T>(self, item: impl Fn(&Bytes, &Bytes) -> Result<T>) -> Result<Page<T>> {
+        Ok(Page { items: self.items.iter().map(|(key, row)| item(key, row)).collect::<Result<_>>()?, next: self.next })
+    }
+}

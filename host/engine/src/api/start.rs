@@ -1,0 +1,167 @@
+//! Starting an instance, and waiting on one.
+
+use std::time::Duration;
+
+use sprag_definition::Mode;
+use sprag_types::{Actor, Json, Name};
+use tokio::sync::oneshot;
+
+use super::check_name;
+use crate::{
+    Engine, Error, Instance,
+    error::Result,
+    instance::{Birth, Loaded, find},
+    node::{Node, transact},
+    owner::{Answer, Change, Letter, Seen, Until, Watcher},
+    rows::{self, Table},
+    serial::Serial,
+    wake::TaskRow,
+};
+
+/// How to start an instance.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// An id of the caller's choosing, which makes the start safe to repeat.
+    pub id: Option<Name>,
+    /// How long to wait for the instance to reply, end or stop. With zero, it returns once the start is durable.
+    pub wait: Duration,
+    /// Who starts it.
+    pub by: Option<Actor>,
+    /// Whether to return at its first task, claimed for `by`. The process needs `start-commit: participates`.
+    pub claim: bool,
+    /// Whether to go on waiting after a `reply`.
+    pub past_reply: bool,
+}
+
+impl Engine {
+    /// Starts an instance of the newest version of a process, and returns it as it is after `how.wait`.
+    ///
+    /// The same id again returns the same instance; with another process or input, it is refused.
+    pub async fn start(&self, process: &str, input: Json, how: Start) -> Result<Instance> {
+        let node = self.node();
+        node.admit()?;
+        node.limits().check_value("the input", &input)?;
+        how.id.iter().try_for_each(|id| check_name("the id", id))?;
+        let until = match how {
+            Start { claim: true, .. } => Until::Task,
+            Start { past_reply: true, .. } => Until::Settled,
+            _ => Until::Replied,
+        };
+        let seen = match (node.prepare(process, &input, &how).await, &how.id) {
+            (Ok((instance, first)), _) => {
+                let serial = instance.serial;
+                node.wait_on(serial, until, how.wait, |watcher| node.launch(instance, first, watcher)).await?
+            }
+            // A repeat gets its instance, even if the newest version would not take the start.
+            (Err(refusal), Some(id)) => Seen::Taken(Box::pin(node.find(id)).await.map_err(|_| refusal)?),
+            (Err(refusal), None) => return Err(refusal),
+        };
+        let seen = match seen {
+            Seen::Taken(serial) => Box::pin(node.repeat(serial, process, &input, until, how.wait)).await?,
+            seen => seen,
+        };
+        Ok(Instance { input: None, ..node.show(seen, how.by.as_ref().filter(|_| how.claim)).await? })
+    }
+}
+
+impl Node {
+    /// A new instance, and whether it is to be recorded before its first step.
+    async fn prepare(&self, name: &str, input: &Json, how: &Start) -> Result<(Box<Loaded>, bool)> {
+        let version = self.latest().await?;
+        let process = version.process(name)?.clone();
+        process.input.iter().try_for_each(|schema| schema.check("the input", input))?;
+        let shares_start = process.mode == Mode::Stateful && !process.commits_start;
+        if how.claim && !(shares_start && how.by.is_some()) {
+            let why = format!(
+                "a start can claim a task only for a user, and only if `{name}` has `start-commit: participates`"
+            );
+            return Err(Error::Invalid(why));
+        }
+        // Its first steps run before its commit takes the id, so a repeat is better caught now.
+        if let Some(id) = how.id.as_ref().filter(|_| shares_start)
+            && Box::pin(self.find(id)).await.is_ok()
+        {
+            return Err(Error::Refused(format!("the id {id} is taken")));
+        }
+        let is_recorded_first = match process.mode {
+            Mode::Stateless => how.id.is_some() || how.wait.is_zero(),
+            Mode::Stateful => process.commits_start,
+        };
+        let (id, started_by) = (how.id.clone(), how.by.as_ref().map(|actor| actor.name.clone()));
+        let mut instance =
+            Loaded::new(self, Birth { id, started_by, ..Birth::new(version, process, input.clone()) }).await?;
+        instance.record.claim =
+            how.by.as_ref().filter(|_| how.claim).map(|actor| (actor.clone(), self.now() + how.wait).into());
+        Ok((instance, is_recorded_first))
+    }
+
+    fn launch(&self, mut instance: Box<Loaded>, is_recorded_first: bool, watcher: Watcher) {
+        instance.watchers.push(watcher);
+        self.adopt(instance, is_recorded_first.then_some(Letter::Change(Change::Nothing, None)));
+    }
+
+    async fn repeat(&self, serial: Serial, process: &str, input: &Json, until: Until, wait: Duration) -> Result<Seen> {
+        let first = self.show(self.watch(serial, Until::Now, Duration::ZERO).await?, None).await?;
+        let id = &first.id;
+        if first.process != process {
+            return Err(Error::Refused(format!("the id {id} is taken by an instance of `{}`", first.process)));
+        }
+        if first.input.as_ref() != Some(input) {
+            return Err(Error::Refused(format!("the id {id} is taken by an instance with another input")));
+        }
+        self.watch(serial, until, wait).await
+    }
+
+    pub(super) async fn find(&self, id: &str) -> Result<Serial> {
+        let found = transact!(lazily self, |work| find(&mut work.txn, id)).0?;
+        found.ok_or_else(|| Error::NotFound(format!("there is no instance `{}`", id.escape_debug())))
+    }
+
+    pub(super) async fn watch(&self, serial: Serial, until: Until, wait: Duration) -> Result<Seen> {
+        self.wait_on(serial, until, wait, |watcher| self.post(serial, Letter::Watch(watcher))).await
+    }
+
+    async fn wait_on(
+        &self,
+        serial: Serial,
+        until: Until,
+        wait: Duration,
+        hand_over: impl FnOnce(Watcher),
+    ) -> Result<Seen> {
+        let (answer, mut answered) = oneshot::channel();
+        hand_over(Watcher { until: if wait.is_zero() && until != Until::Task { Until::Now } else { until }, answer });
+        if wait.is_zero() && until != Until::Task {
+            return answered.await.map_err(|_| self.gone())?;
+        }
+        if let Ok(Ok(seen)) = tokio::time::timeout(wait, &mut answered).await {
+            return seen;
+        }
+        let now = self.ask(serial, |answer| Letter::Watch(Watcher { until: Until::Now, answer })).await;
+        // A stateless run may have ended just now, and left nothing to ask.
+        answered.try_recv().unwrap_or(now)
+    }
+
+    pub(super) async fn ask(&self, serial: Serial, letter: impl FnOnce(Answer) -> Letter) -> Result<Seen> {
+        let (answer, answered) = oneshot::channel();
+        self.post(serial, letter(answer));
+        answered.await.map_err(|_| self.gone())?
+    }
+
+    fn gone(&self) -> Error {
+        self.admit().err().unwrap_or_else(|| Error::Unavailable("the instance was interrupted".into()))
+    }
+
+    /// The instance, once it is durable, with the task that a request claimed for `claimant`.
+    pub(super) async fn show(&self, seen: Seen, claimant: Option<&Actor>) -> Result<Instance> {
+        let Seen::Instance(mut instance, mut mark, claimed) = seen else { return Err(self.gone()) };
+        if let Some((serial, actor)) = claimed.zip(claimant)
+            && let Some(row) = self.db.get(&Table::Tasks.of(serial)).await?
+        {
+            let TaskRow { task, .. } = rows::decode(&row)?;
+            instance.task = (task.holder.as_ref() == Some(&actor.name)).then(|| task.into());
+            mark = self.db.mark();
+        }
+        self.db.durable(mark).await?;
+        Ok(*instance)
+    }
+}

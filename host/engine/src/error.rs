@@ -1,0 +1,73 @@
+use sprag_navigator::Refusal;
+use sprag_types::Fault;
+
+/// Why the engine did not do what was asked. Except after `Unavailable`, nothing has changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The process, instance, task or the like does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// What was sent is malformed, or does not match its schema.
+    #[error("{0}")]
+    Invalid(String),
+    /// What was sent is past a limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The actor may not do this.
+    #[error("{0}")]
+    Forbidden(String),
+    /// It cannot be done as things stand: the id is taken, the step is not stopped, the task is someone else's.
+    #[error("{0}")]
+    Refused(String),
+    /// The engine is stopping, or has lost its store. The outcome is unknown: repeat the request with the same id.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Something stored cannot be read or run.
+    #[error("{0}")]
+    Damaged(String),
+    /// The store could not be opened or used.
+    #[error(transparent)]
+    Store(sprag_store::Error),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn stopping() -> Self {
+        Self::Unavailable("the node is stopping".into())
+    }
+
+    /// Whether the transaction only has to run again.
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self, Self::Store(sprag_store::Error::Conflict))
+    }
+}
+
+impl From<sprag_store::Error> for Error {
+    fn from(error: sprag_store::Error) -> Self {
+        match error {
+            sprag_store::Error::Unavailable(_) => Self::Unavailable(error.to_string()),
+            _ => Self::Store(error),
+        }
+    }
+}
+
+impl From<minicbor::decode::Error> for Error {
+    fn from(error: minicbor::decode::Error) -> Self {
+        Self::Damaged(format!("a stored record cannot be read: {error}"))
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal(why): Refusal) -> Self {
+        Self::Refused(why)
+    }
+}
+
+/// A fault found in what a caller sent.
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        if fault.name == "limit" { Self::TooLarge(fault.message) } else { Self::Invalid(fault.message) }
+    }
+}

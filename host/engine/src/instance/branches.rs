@@ -1,0 +1,196 @@
+//! An instance's branches, indexed so that finding the next to run costs the same among 100,000 as among two.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use minicbor::{Decode, Encode};
+use sprag_navigator::{Branch, Heap, Standing};
+use sprag_types::{Fault, Time};
+
+/// The number of the first branch.
+pub(crate) const ROOT: u64 = 0;
+/// A wide join takes several commits, so that none of them is large.
+const JOINS_PER_TURN: usize = 512;
+
+/// A branch at its last checkpoint.
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(context_bound = "AsMut<Heap>")]
+pub(crate) struct Slot {
+    #[n(0)]
+    pub branch: Branch,
+    #[n(1)]
+    pub parent: Option<u64>,
+    #[n(2)]
+    pub wait: Option<Armed>,
+}
+
+impl Slot {
+    pub fn new(branch: Branch, parent: Option<u64>) -> Box<Self> {
+        Box::new(Self { branch, parent, wait: None })
+    }
+}
+
+/// A wait that a branch has begun.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub(crate) struct Armed {
+    /// The instance's commit that began it.
+    #[n(0)]
+    pub commit: u64,
+    #[n(1)]
+    pub due: Option<Time>,
+}
+
+/// Why a branch gets a turn.
+#[derive(Clone, Debug)]
+pub(crate) enum Cue {
+    Go,
+    /// Its inbox has the event that ends its wait.
+    Event,
+    Leave,
+    /// These branches of its own are over.
+    Join(Vec<(u64, Branch)>),
+}
+
+#[derive(Default)]
+pub(crate) struct Branches {
+    slots: BTreeMap<u64, Box<Slot>>,
+    /// Pairs of parent and child.
+    live_children: BTreeSet<(u64, u64)>,
+    ended_children: BTreeSet<(u64, u64)>,
+    stopped: BTreeSet<u64>,
+    failed: BTreeSet<u64>,
+    /// Every branch that has a cue and no turn is here. So are some that have none.
+    candidates: VecDeque<u64>,
+    /// Waits whose event has come, as branch and commit.
+    woken: BTreeSet<(u64, u64)>,
+    /// The branches that are taking a turn.
+    pub in_turn: BTreeSet<u64>,
+}
+
+fn children(pairs: &BTreeSet<(u64, u64)>, parent: u64) -> impl Iterator<Item = u64> {
+    pairs.range((parent, 0)..=(parent, u64::MAX)).map(|(_, child)| *child)
+}
+
+impl Branches {
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn get(&self, number: u64) -> Option<&Slot> {
+        self.slots.get(&number).map(|slot| &**slot)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &Slot)> {
+        self.slots.iter().map(|(number, slot)| (*number, &**slot))
+    }
+
+    /// Puts in, changes or takes out a branch, and returns what was there. Putting that back undoes it.
+    pub fn replace(&mut self, number: u64, new: Option<Box<Slot>>) -> Option<Box<Slot>> {
+        let old = self.slots.remove(&number);
+        if let Some(parent) = old.as_ref().and_then(|old| old.parent) {
+            self.live_children.remove(&(parent, number));
+            self.ended_children.remove(&(parent, number));
+        }
+        self.stopped.remove(&number);
+        self.failed.remove(&number);
+        let Some(slot) = new else { return old };
+        match slot.branch.standing() {
+            Standing::Stopped(_) => drop(self.stopped.insert(number)),
+            Standing::Failed(_) => drop(self.failed.insert(number)),
+            _ => {}
+        }
+        if let Some(parent) = slot.parent {
+            let is_over = slot.branch.is_over();
+            if is_over { &mut self.ended_children } else { &mut self.live_children }.insert((parent, number));
+            self.candidates.extend(is_over.then_some(parent));
+        }
+        if slot.branch.is_ending_its_branches() && !old.as_ref().is_some_and(|old| old.branch.is_ending_its_branches())
+        {
+            self.candidates.extend(children(&self.live_children, number));
+        }
+        self.candidates.push_back(number);
+        self.slots.insert(number, slot);
+        old
+    }
+
+    pub fn wake(&mut self, number: u64, commit: u64) {
+        if self.get(number).and_then(|slot| slot.wait).is_some_and(|wait| wait.commit == commit) {
+            self.woken.insert((number, commit));
+            self.candidates.push_back(number);
+        }
+    }
+
+    /// Says that the event of this wait has been taken, or that the wait is no more.
+    pub fn unwake(&mut self, number: u64, wait: Armed) {
+        self.woken.remove(&(number, wait.commit));
+    }
+
+    /// Has a branch looked at again.
+    pub fn reconsider(&mut self, number: u64) {
+        self.candidates.push_back(number);
+    }
+
+    /// Whether a branch has yet to be told to leave. An `undo` is never cut short.
+    pub fn must_leave(&self, number: u64, cancelling: bool) -> bool {
+        let Some(Slot { branch, parent, .. }) = self.get(number) else { return false };
+        let told = match parent {
+            Some(parent) => !branch.is_over() && self.get(*parent).is_some_and(|up| up.branch.is_ending_its_branches()),
+            None => cancelling,
+        };
+        told && !branch.is_leaving() && !branch.is_undoing()
+    }
+
+    /// The cue of a branch, with the children of a join left for [`Branches::take_next`] to fill in.
+    fn cue(&self, number: u64, cancelling: bool) -> Option<Cue> {
+        let slot = self.get(number).filter(|_| !self.in_turn.contains(&number))?;
+        if slot.wait.is_some_and(|wait| self.woken.contains(&(number, wait.commit))) {
+            Some(Cue::Event)
+        } else if self.must_leave(number, cancelling) {
+            Some(Cue::Leave)
+        } else if slot.branch.is_joining() && children(&self.ended_children, number).next().is_some() {
+            Some(Cue::Join(Vec::new()))
+        } else {
+            (slot.branch.standing() == Standing::Runnable).then_some(Cue::Go)
+        }
+    }
+
+    /// Whether some branch wants a turn.
+    pub fn has_next(&mut self, cancelling: bool) -> bool {
+        while self.candidates.front().is_some_and(|number| self.cue(*number, cancelling).is_none()) {
+            self.candidates.pop_front();
+        }
+        !self.candidates.is_empty()
+    }
+
+    /// Gives a turn to the branch that has wanted one for longest.
+    pub fn take_next(&mut self, cancelling: bool) -> Option<(u64, Cue)> {
+        let (number, mut cue) = loop {
+            let number = self.candidates.pop_front()?;
+            if let Some(cue) = self.cue(number, cancelling) {
+                break (number, cue);
+            }
+        };
+        if let Cue::Join(ended) = &mut cue {
+            let numbers = children(&self.ended_children, number).take(JOINS_PER_TURN);
+            ended.extend(numbers.filter_map(|child| Some((child, self.get(child)?.branch.clone()))));
+        }
+        self.in_turn.insert(number);
+        Some((number, cue))
+    }
+
+    /// The branches that wait for an operator, the failed ones first, with their faults. One that is about to be
+    /// ended needs nobody.
+    pub fn halted(&self, cancelling: bool) -> impl Iterator<Item = (u64, &Fault)> {
+        self.failed.iter().chain(&self.stopped).filter_map(move |number| {
+            let (Standing::Failed(fault) | Standing::Stopped(fault)) = self.get(*number)?.branch.standing() else {
+                return None;
+            };
+            let line = std::iter::successors(Some(*number), |number| self.get(*number)?.parent);
+            let mut exposed = line.take_while(|number| self.get(*number).is_some_and(|slot| !slot.branch.is_undoing()));
+            (!exposed.any(|number| self.must_leave(number, cancelling))).then_some((*number, fault))
+        })
+    }
+
+    pub fn has_failed(&self, number: u64) -> bool {
+        self.failed.contains(&number)
+    }
+}

@@ -1,0 +1,120 @@
+//! Reading an instance from its rows.
+
+use minicbor::Decoder;
+use sprag_navigator::Heap;
+use sprag_store::{Bytes, Db, Limit, Txn};
+use sprag_types::Name;
+
+use super::{Branches, Loaded, Origin, PartKind, ROOT, Record, Slot, Written, id_key};
+use crate::{
+    Error,
+    error::Result,
+    node::Node,
+    rows::{self, Table, Tail},
+    serial::Serial,
+    wake::WaitId,
+};
+
+/// The serial of the instance with this id.
+pub(crate) async fn find(txn: &mut Txn, id: &str) -> Result<Option<Serial>> {
+    if id.len() > Name::MAX_BYTES {
+        return Ok(None);
+    }
+    if let Some(serial) = Serial::parse(id)
+        && let Some(row) = txn.get(&Table::Heads.of(serial)).await?
+        && Head::read(&row)?.origin.identity.id == id
+    {
+        return Ok(Some(serial));
+    }
+    rows::read(txn, &id_key(id)).await
+}
+
+/// A head, with the sections that refer to the heap left encoded.
+pub(crate) struct Head {
+    pub origin: Origin,
+    pub record: Record,
+    values: Bytes,
+    root: Bytes,
+    pub(super) history: Bytes,
+}
+
+impl Head {
+    pub async fn get(db: &Db, serial: Serial) -> Result<Option<Self>> {
+        db.get(&Table::Heads.of(serial)).await?.map(|row| Self::read(&row)).transpose()
+    }
+
+    pub fn read(row: &Bytes) -> Result<Self> {
+        let mut decoder = Decoder::new(row);
+        let (origin, record) = (decoder.decode()?, decoder.decode()?);
+        let mut section = || decoder.bytes().map(|bytes| row.slice_ref(bytes));
+        Ok(Self { origin, record, values: section()?, root: section()?, history: section()? })
+    }
+
+    pub(super) fn write(record: &Record, origin: &[u8], sections: [&[u8]; 3]) -> Vec<u8> {
+        let mut row = Vec::with_capacity(origin.len() + 128 + sections.iter().map(|bytes| bytes.len()).sum::<usize>());
+        row.extend_from_slice(origin);
+        rows::append(&mut row, record);
+        sections.into_iter().for_each(|bytes| rows::append(&mut row, &<&minicbor::bytes::ByteSlice>::from(bytes)));
+        row
+    }
+}
+
+impl Loaded {
+    /// Only an instance's owner may call this: nothing else keeps its rows still.
+    pub async fn load(node: &Node, serial: Serial) -> Result<Option<Box<Self>>> {
+        let Some(Head { origin, record, values, root, history }) = Head::get(&node.db, serial).await? else {
+            return Ok(None);
+        };
+        let version = node.shared.versions.get(&node.db, record.version).await?;
+        node.shared.serials.pass(record.tick);
+
+        let (mut slots, mut objects) = (Vec::from_iter((!root.is_empty()).then(|| (ROOT, root.clone()))), Vec::new());
+        for (key, row) in node.db.scan(Table::Parts.of(serial).range(), Limit::rows(usize::MAX)).await? {
+            let mut key = Tail(&key);
+            let number = key.number()?;
+            if key.0.ends_with(&[PartKind::Branch as u8]) {
+                slots.push((number, row))
+            } else {
+                objects.push((number, row.into()))
+            }
+        }
+        let mut heap = Heap::of(objects);
+        let (decoded_values, value_roots) = heap.decode(&values)?;
+        let mut written = Written {
+            origin: rows::encode(&origin).into(),
+            values: values.to_vec(),
+            root: root.to_vec(),
+            history: history.to_vec(),
+            value_roots,
+            branch_roots: Default::default(),
+        };
+        let mut branches = Branches::default();
+        for (number, row) in slots {
+            let (slot, roots) = heap.decode::<Box<Slot>>(&row)?;
+            if !slot.branch.fits(&version.plans) {
+                return Err(Error::Damaged(format!("its checkpoint does not belong to version {}", version.id)));
+            }
+            written.branch_roots.insert(number, roots);
+            branches.replace(number, Some(slot));
+        }
+        heap.finish_reading();
+        if branches.len() > 0 {
+            for wait in WaitId::ended(&node.db, serial).await? {
+                branches.wake(wait.branch, wait.commit);
+            }
+        }
+        let (origin, values, mark, written) = (origin.into(), decoded_values, node.db.mark(), Some(written));
+        Ok(Some(Box::new(Self {
+            serial,
+            origin,
+            version,
+            record,
+            values,
+            branches,
+            mark,
+            watchers: Vec::new(),
+            heap,
+            written,
+        })))
+    }
+}

@@ -1,0 +1,202 @@
+//! An instance as data, and as rows.
+//!
+//! Most instances are one row, the *head*, which every commit rewrites: the record, the first branch and the latest
+//! history. Forked branches, large values and older history have rows of their own, written when they change.
+
+mod branches;
+mod ending;
+mod history;
+mod load;
+mod operations;
+mod outbox;
+mod record;
+mod save;
+mod storing;
+mod view;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub(crate) use branches::{Armed, Branches, Cue, ROOT, Slot};
+pub use history::HistoryItem;
+pub(crate) use history::{Entries, read_history};
+pub(crate) use load::{Head, find};
+pub(crate) use operations::{Draft, Operation};
+pub use record::Status;
+pub(crate) use record::*;
+pub(crate) use save::Edit;
+use sprag_definition::Process;
+use sprag_navigator::{Branch, Env, Heap, Identity, Key, Roots, Value};
+use sprag_store::Mark;
+use sprag_types::{Json, Name};
+pub use view::{Active, ActiveState, Instance, Summary};
+
+use crate::{
+    error::Result,
+    node::{Node, Work},
+    owner::Watcher,
+    rows::{Medium, RowKey, Table},
+    serial::Serial,
+    versions::Version,
+};
+
+/// An instance in memory, as of its last commit.
+pub(crate) struct Loaded {
+    pub serial: Serial,
+    pub origin: Arc<Origin>,
+    pub version: Arc<Version>,
+    pub record: Record,
+    pub values: Values,
+    pub branches: Branches,
+    /// Everything that it rests on is durable once this is.
+    pub mark: Mark,
+    pub watchers: Vec<Watcher>,
+    heap: Heap,
+    /// What its rows hold; nothing until it has any.
+    written: Option<Written>,
+}
+
+/// The sections of the head, kept encoded so that a commit encodes only those that it changes.
+#[derive(Default)]
+struct Written {
+    origin: Vec<u8>,
+    values: Vec<u8>,
+    root: Vec<u8>,
+    history: Vec<u8>,
+    value_roots: Roots,
+    branch_roots: BTreeMap<u64, Roots>,
+}
+
+/// What a new instance is made from.
+pub(crate) struct Birth {
+    pub version: Arc<Version>,
+    pub process: Arc<Process>,
+    pub input: Json,
+    pub id: Option<Name>,
+    pub started_by: Option<Name>,
+    pub trigger: Json,
+    pub lock: Option<Lock>,
+    pub parent: Option<Parent>,
+}
+
+pub(crate) struct Parent {
+    pub id: Name,
+    pub wait: crate::wake::WaitId,
+    pub depth: u32,
+    pub medium: Medium,
+}
+
+impl Birth {
+    pub fn new(version: Arc<Version>, process: Arc<Process>, input: Json) -> Self {
+        Self { version, process, input, id: None, started_by: None, trigger: Json::NULL, lock: None, parent: None }
+    }
+}
+
+impl Loaded {
+    /// An instance that has no rows yet.
+    pub async fn new(node: &Node, birth: Birth) -> Result<Box<Self>> {
+        let Birth { version, process, input, id, started_by, trigger, lock, parent } = birth;
+        let now = node.now();
+        let serial = node.shared.serials.next(now);
+        let medium = parent.as_ref().map_or(Medium::of(process.persistence), |parent| parent.medium);
+        let seed = match &id {
+            // It may call out before it is durable, and a repeated start must then use the same keys.
+            Some(id) if medium == Medium::Memory || !process.commits_start => node.realm().await?.with(id.as_str()),
+            _ => Key(serial.0),
+        };
+        let depth = parent.as_ref().map_or(0, |parent| parent.depth);
+        let identity = Identity { id: id.unwrap_or_else(|| serial.name()), seed, started_by, trigger, depth };
+        let (parent, parent_wait) = parent.map(|parent| (parent.id, parent.wait)).unzip();
+        let origin = Origin { identity, process: process.name.clone(), started_at: now, parent, lock };
+        let record = Record { parent_wait, ..Record::new(version.id, process.mode, medium, now) };
+        let mut branches = Branches::default();
+        branches.replace(ROOT, Some(Slot::new(Branch::start(process.name.clone(), input.clone()), None)));
+        let values = Values { input: Value(input), output: None, reply: None };
+        let (mark, watchers, heap, written) = Default::default();
+        Ok(Box::new(Self {
+            serial,
+            origin: origin.into(),
+            version,
+            record,
+            values,
+            branches,
+            mark,
+            watchers,
+            heap,
+            written,
+        }))
+    }
+
+    /// Creates an instance in someone else's transaction, unless its id is taken.
+    pub async fn create(work: &mut Work<'_>, birth: Birth) -> Result<Serial> {
+        if let Some(id) = &birth.id
+            && let Some(existing) = find(&mut work.txn, id).await?
+        {
+            return Ok(existing);
+        }
+        let mut instance = Self::new(work.node, birth).await?;
+        instance.write_first(work);
+        work.news.letters.push((instance.serial, crate::owner::Letter::Orders));
+        Ok(instance.serial)
+    }
+
+    pub fn id(&self) -> &Name {
+        &self.origin.identity.id
+    }
+
+    /// Whether its id has a row of its own, as it is not the serial.
+    pub fn has_chosen_id(&self) -> bool {
+        Serial::parse(self.id()) != Some(self.serial)
+    }
+
+    /// Whether it has rows, so that others can find it.
+    pub fn is_recorded(&self) -> bool {
+        self.written.is_some()
+    }
+
+    pub fn process(&self) -> Result<&Arc<Process>> {
+        self.version.process(&self.origin.process)
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn weight(&self) -> usize {
+        self.heap.bytes() + 2048 * (1 + self.branches.len())
+    }
+
+    /// Whether a commit would delete rows that nothing needs.
+    pub fn has_garbage(&self) -> bool {
+        self.is_recorded() && !self.heap.garbage().is_empty()
+    }
+}
+
+impl Origin {
+    pub fn env<'a>(&'a self, node: &'a Node) -> Env<'a> {
+        let now = node.now();
+        Env { instance: &self.identity, limits: node.limits(), now, tick: node.shared.serials.tick(now), overrun: None }
+    }
+
+    /// Where the results of its calls that did not participate are kept.
+    pub fn results(&self) -> RowKey {
+        Table::Results.key().raw(self.identity.seed.0)
+    }
+}
+
+/// The kinds of row in [`Table::Parts`].
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum PartKind {
+    Branch = b'b',
+    Object = b'o',
+}
+
+fn part_key(serial: Serial, kind: PartKind, number: u64) -> RowKey {
+    Table::Parts.of(serial).raw([kind as u8]).number(number)
+}
+
+pub(crate) fn id_key(id: &str) -> RowKey {
+    Table::Ids.key().raw(id)
+}
+
+/// The start of the index rows for a status, of one process or of all.
+pub(crate) fn status_index(process: Option<&str>, status: Status) -> RowKey {
+    process.map_or_else(|| Table::ByStatus.key(), |process| Table::ByProcess.key().text(process)).raw([status as u8])
+}

@@ -1,0 +1,196 @@
+//! An instance as callers see it.
+
+use serde::{Deserialize, Serialize};
+use sprag_definition::Mode;
+use sprag_navigator::Standing;
+use sprag_types::{Fault, Json, Name, Time};
+
+use super::{Head, Loaded, ROOT, Slot, Status};
+use crate::Task;
+
+/// The most entries that `active` has. Those that need an operator come first.
+const ACTIVE_SHOWN: usize = 1000;
+
+/// One run of a process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    /// The id that its caller chose, or else one that the engine made.
+    pub id: Name,
+    /// Its process.
+    pub process: Name,
+    /// The hash of the version that it runs on.
+    pub version: String,
+    /// Whether it is one transaction or a chain of them.
+    pub mode: Mode,
+    /// How it stands.
+    pub status: Status,
+    /// Its output, once it has completed.
+    pub output: Json,
+    /// What its latest `reply` gave.
+    pub reply: Json,
+    /// The fault that has failed it or stopped one of its steps.
+    pub fault: Option<Fault>,
+    /// Its variables at its last checkpoint, which goes when it ends for good.
+    pub variables: Json,
+    /// Where its branches are.
+    pub active: Vec<Active>,
+    /// When it started.
+    pub started_at: Time,
+    /// When it last committed.
+    pub updated_at: Time,
+    /// The user who started it.
+    pub started_by: Option<Name>,
+    /// The id of the instance that runs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Name>,
+    /// Its input. The answer to a start leaves it out, as the caller has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
+    /// The task that the request claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Box<Task>>,
+    /// Whether a `reply` has run, even one that gave `null`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replied: bool,
+}
+
+/// Where one branch of an instance is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Active {
+    /// The step.
+    pub step: Name,
+    /// What it is doing.
+    pub state: ActiveState,
+    /// The branch, which a repair names when one step is stopped in several.
+    pub branch: u64,
+    /// The attempt at the step, counted from 1.
+    pub attempt: u32,
+    /// The index of the innermost loop's iteration, or of the branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub iteration: Option<u64>,
+    /// When its wait ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Time>,
+    /// The id of the child that it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<Name>,
+    /// Why it stopped or failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    /// The variables of a forked branch that stopped or failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Json>,
+}
+
+/// What a branch is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ActiveState {
+    /// It runs, or is ready to.
+    Running,
+    /// It waits for an event.
+    Waiting,
+    /// It waits for a repair.
+    Stopped,
+    /// It waits for a reprocess.
+    Failed,
+}
+
+/// An instance in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Its id.
+    pub id: Name,
+    /// Its process.
+    pub process: Name,
+    /// The hash of the version that it runs on.
+    pub version: String,
+    /// Whether it is one transaction or a chain of them.
+    pub mode: Mode,
+    /// How it stands.
+    pub status: Status,
+    /// Its fault, without the data and with a long message cut short.
+    pub fault: Option<Fault>,
+    /// When it started.
+    pub started_at: Time,
+    /// When it last committed.
+    pub updated_at: Time,
+    /// The user who started it.
+    pub started_by: Option<Name>,
+    /// The id of the instance that runs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Name>,
+}
+
+impl From<Head> for Summary {
+    fn from(Head { origin, record, .. }: Head) -> Self {
+        Self {
+            id: origin.identity.id,
+            process: origin.process,
+            version: record.version.to_string(),
+            mode: record.mode,
+            status: record.status,
+            fault: record.fault.map(|fault| *fault),
+            started_at: origin.started_at,
+            updated_at: record.updated_at,
+            started_by: origin.identity.started_by,
+            parent: origin.parent,
+        }
+    }
+}
+
+impl Loaded {
+    pub fn view(&mut self) -> Instance {
+        // An event that has come makes it `running` before its next commit says so.
+        let (status, _) = self.derive_status();
+        let halted = || self.branches.halted(self.record.cancelling);
+        let others = self
+            .branches
+            .iter()
+            .filter(|(_, slot)| matches!(slot.branch.standing(), Standing::Runnable | Standing::Waiting));
+        let slots = halted().filter_map(|(number, _)| Some((number, self.branches.get(number)?))).chain(others);
+        let no_members: [(Name, Json); 0] = [];
+        Instance {
+            id: self.id().clone(),
+            process: self.origin.process.clone(),
+            version: self.version.id.to_string(),
+            mode: self.record.mode,
+            status,
+            output: self.values.output.clone().unwrap_or_default().0,
+            reply: self.values.reply.clone().unwrap_or_default().0,
+            fault: halted().next().map(|(_, fault)| fault.clone()),
+            variables: self.branches.get(ROOT).map_or_else(|| Json::object(no_members), |root| root.branch.variables()),
+            active: slots.filter_map(|(number, slot)| self.active(number, slot)).take(ACTIVE_SHOWN).collect(),
+            started_at: self.origin.started_at,
+            updated_at: self.record.updated_at,
+            started_by: self.origin.identity.started_by.clone(),
+            parent: self.origin.parent.clone(),
+            input: Some(self.values.input.0.clone()),
+            task: None,
+            replied: self.values.reply.is_some(),
+        }
+    }
+
+    fn active(&self, number: u64, slot: &Slot) -> Option<Active> {
+        let position = slot.branch.position(&self.version.plans)?;
+        let (state, fault) = match slot.branch.standing() {
+            Standing::Stopped(fault) => (ActiveState::Stopped, Some(fault)),
+            Standing::Failed(fault) => (ActiveState::Failed, Some(fault)),
+            Standing::Waiting => (ActiveState::Waiting, None),
+            _ => (ActiveState::Running, None),
+        };
+        // A time-out of a step around a fork is the parent's timer.
+        let line = std::iter::successors(Some(slot), |slot| self.branches.get(slot.parent?));
+        Some(Active {
+            step: position.step,
+            state,
+            branch: number,
+            attempt: position.attempt,
+            iteration: position.iteration,
+            due: line.filter_map(|slot| slot.wait?.due).min(),
+            child: position.child,
+            fault: fault.cloned(),
+            variables: (fault.is_some() && number != ROOT).then(|| slot.branch.variables()),
+        })
+    }
+}

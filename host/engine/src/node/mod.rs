@@ -1,0 +1,193 @@
+//! One run of the engine on an open store.
+
+mod queues;
+mod recovery;
+mod residents;
+mod stopping;
+mod work;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use parking_lot::Mutex;
+pub(crate) use queues::{Queues, Ticket};
+pub(crate) use residents::Residents;
+use sprag_navigator::Key;
+use sprag_store::Db;
+use sprag_types::{Limits, Time};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+pub(crate) use work::{Work, transact};
+
+use crate::{
+    Duty, Error, Linker, Options,
+    error::Result,
+    rows::{self, Table},
+    serial::{Serial, Serials},
+    versions::{Version, Versions},
+    wake::{self, Alarms},
+};
+
+/// What outlives a failure of the store.
+pub(crate) struct Shared {
+    pub options: Options,
+    pub linker: Arc<dyn Linker>,
+    pub versions: Versions,
+    pub serials: Serials,
+    duty: Mutex<Duty>,
+    stopping: AtomicBool,
+    realm: OnceCell<Key>,
+}
+
+impl Shared {
+    pub fn new(options: Options, linker: Arc<dyn Linker>) -> Self {
+        let (versions, stopping, realm) = Default::default();
+        Self {
+            serials: Serials::new(options.seed),
+            options,
+            linker,
+            versions,
+            duty: Duty::Nothing.into(),
+            stopping,
+            realm,
+        }
+    }
+
+    pub fn duty(&self) -> Duty {
+        *self.duty.lock()
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+}
+
+pub(crate) struct Node {
+    pub db: Db,
+    pub shared: Arc<Shared>,
+    pub residents: Residents,
+    pub queues: Queues,
+    pub alarms: Alarms,
+    /// Cancelled when the node is to do nothing more.
+    pub abandoned: CancellationToken,
+    /// Cancelled when it is to take up no more work by itself.
+    background: CancellationToken,
+    runs_instances: AtomicBool,
+    /// Lets code that only borrows the node start tasks that own it.
+    this: std::sync::Weak<Self>,
+}
+
+impl Node {
+    pub fn new(db: Db, shared: Arc<Shared>) -> Arc<Self> {
+        let abandoned = CancellationToken::new();
+        Arc::new_cyclic(|this| Self {
+            db,
+            residents: Residents::default(),
+            queues: Queues::new(&shared.options.queues),
+            alarms: Alarms::default(),
+            background: abandoned.child_token(),
+            abandoned,
+            runs_instances: AtomicBool::new(false),
+            this: this.clone(),
+            shared,
+        })
+    }
+
+    pub async fn begin(self: &Arc<Self>, duty: Duty, recover: bool) -> Result<()> {
+        *self.shared.duty.lock() = duty;
+        if duty == Duty::Nothing || self.runs_instances() {
+            return Ok(());
+        }
+        self.realm().await?;
+        if !recover {
+            recovery::halt_all(self).await?;
+        }
+        self.runs_instances.store(true, SeqCst);
+        let busy = self.residents.busy();
+        self.in_background(|node| async move {
+            let _busy = busy;
+            recovery::resume_all(&node, recover).await
+        });
+        self.in_background(|node| async move { wake::run_timers(&node).await });
+        self.in_background(|node| async move { wake::run_broadcasts(&node).await });
+        if duty == Duty::Everything {
+            self.in_background(|node| async move { wake::run_crons(&node).await });
+        }
+        Ok(())
+    }
+
+    fn in_background<F: Future<Output = Result<()>> + Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(Arc<Self>) -> F,
+    ) {
+        let job = self.background.clone().run_until_cancelled_owned(job(self.clone()));
+        tokio::spawn(async move {
+            match job.await {
+                // A lost store is reported once, and the next node starts the job again.
+                None | Some(Ok(()) | Err(Error::Unavailable(_))) => {}
+                Some(Err(error)) => tracing::error!(%error, "a background job has stopped"),
+            }
+        });
+    }
+
+    /// Stops everything where it is, as a crash would.
+    pub fn abandon(&self) {
+        self.abandoned.cancel();
+        self.residents.close();
+    }
+
+    pub fn runs_instances(&self) -> bool {
+        self.runs_instances.load(SeqCst)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.runs_instances() && self.admit().is_ok()
+    }
+
+    /// Refuses new work while the node is stopping or has no store.
+    pub fn admit(&self) -> Result<()> {
+        if self.shared.is_stopping() {
+            return Err(Error::stopping());
+        }
+        if self.abandoned.is_cancelled() {
+            return Err(Error::Unavailable("the store is unavailable".into()));
+        }
+        Ok(())
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.shared.options.limits
+    }
+
+    pub fn now(&self) -> Time {
+        (self.shared.options.clock)()
+    }
+
+    pub fn serial(&self) -> Serial {
+        self.shared.serials.next(self.now())
+    }
+
+    pub async fn latest(&self) -> Result<Arc<Version>> {
+        self.shared.versions.latest(&self.db).await
+    }
+
+    /// A random value that the store keeps for life, so that one id gives other idempotency keys in another store.
+    pub async fn realm(&self) -> Result<Key> {
+        let key = Table::Meta.key().raw("realm");
+        let find_or_make = async |work: &mut Work<'_>| match rows::read(&mut work.txn, &key).await? {
+            Some(realm) => Ok(realm),
+            None => {
+                let realm = Key(self.serial().0);
+                work.txn.put(key.clone(), rows::encode(&realm));
+                Ok(realm)
+            }
+        };
+        self.shared
+            .realm
+            .get_or_try_init(|| Box::pin(async { transact!(self, |work| find_or_make(work)) }))
+            .await
+            .copied()
+    }
+}

@@ -1,0 +1,54 @@
+//! Start-up. It looks only at instances that have something to do, however many are waiting.
+
+use sprag_store::{Limit, Range};
+
+use super::Node;
+use crate::{
+    Status,
+    error::Result,
+    instance::status_index,
+    owner::{Change, Letter},
+    rows::{Table, Tail},
+    serial::Serial,
+};
+
+const PAGE: usize = 256;
+
+/// With `recover = false`: halts what a crash cut off, before anything can run it.
+pub(super) async fn halt_all(node: &Node) -> Result<()> {
+    post_to_all(node, status_index(None, Status::Running).range(), || Letter::Change(Change::Halt, None)).await?;
+    node.residents.idle().await;
+    Ok(())
+}
+
+pub(super) async fn resume_all(node: &Node, recover: bool) -> Result<()> {
+    for status in [Status::Running, Status::Halted] {
+        post_to_all(node, status_index(None, status).range(), || {
+            Letter::Change(Change::Recover { halted_too: recover }, None)
+        })
+        .await?;
+    }
+    post_to_all(node, Table::Inbox.key().range(), || Letter::Orders).await
+}
+
+/// Writes to each instance that has a row in `range`. The instance is the first thing in a key after its prefix.
+async fn post_to_all(node: &Node, range: Range, letter: impl Fn() -> Letter) -> Result<()> {
+    let instance_ends = range.start.len() + size_of::<Serial>();
+    // Instances that start from now on have owners already, and there may be no end of them.
+    let Some((last, _)) = node.db.scan(range.clone(), Limit::rows(1).reversed()).await?.pop() else { return Ok(()) };
+    let (mut rest, mut previous) = (range, None);
+    loop {
+        let rows = node.db.scan(rest.clone(), Limit::rows(PAGE).bytes(1 << 20)).await?;
+        for (key, _) in rows.iter().take_while(|(key, _)| *key <= last) {
+            let instance = Tail(key.get(..instance_ends).unwrap_or_default()).serial()?;
+            if previous.replace(instance) != Some(instance) {
+                node.post(instance, letter());
+            }
+        }
+        match rows.last() {
+            Some((key, _)) if *key < last => rest = rest.after(key),
+            _ => return Ok(()),
+        }
+        node.residents.room().await;
+    }
+}

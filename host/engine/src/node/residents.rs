@@ -1,0 +1,226 @@
+//! Which instances are in memory. Each has at most one owner, which is how its changes are kept in order.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+
+use super::Node;
+use crate::{
+    instance::Loaded,
+    owner::{self, Change, Letter, Source, Watcher},
+    rows::Medium,
+    serial::Serial,
+};
+
+/// What idle instances may weigh together, however few they are.
+const IDLE_BYTES: usize = 64 << 20;
+/// How many owners may be at work before timers, broadcasts and recovery slow down.
+const CROWD: usize = 2048;
+
+#[derive(Default)]
+pub(crate) struct Residents {
+    register: Mutex<Register>,
+    /// How many owners and background jobs are at work.
+    busy: watch::Sender<usize>,
+}
+
+#[derive(Default)]
+struct Register {
+    places: HashMap<Serial, Place>,
+    /// The idle instances, longest idle first.
+    idle: BTreeMap<u64, Serial>,
+    idle_bytes: usize,
+    parkings: u64,
+    /// The instances that are not stored, whether they are resident or only held as rows.
+    unstored: BTreeSet<Serial>,
+    /// Callers who wait on an instance that is no longer in memory.
+    watchers: HashMap<Serial, Vec<Watcher>>,
+    closed: bool,
+}
+
+enum Place {
+    Owned(mpsc::UnboundedSender<Letter>),
+    /// An idle instance has no task. With its key in `idle`, and its weight.
+    Parked(Box<Loaded>, u64, usize),
+}
+
+/// Counts as work under way until it is dropped.
+pub(crate) struct Busy(watch::Sender<usize>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.send_if_modified(|count| {
+            *count -= 1;
+            *count == 0 || *count == CROWD / 2
+        });
+    }
+}
+
+impl Register {
+    fn unpark(&mut self, serial: Serial) -> Option<Box<Loaded>> {
+        let Entry::Occupied(entry) = self.places.entry(serial) else { return None };
+        let Place::Parked(instance, parking, bytes) = entry.remove() else { return None };
+        self.idle.remove(&parking);
+        self.idle_bytes -= bytes;
+        Some(instance)
+    }
+
+    fn let_go(&mut self, instance: &mut Loaded) {
+        self.places.remove(&instance.serial);
+        instance.watchers.retain(Watcher::is_waiting);
+        if !instance.watchers.is_empty() && !self.closed {
+            self.watchers.insert(instance.serial, std::mem::take(&mut instance.watchers));
+        }
+    }
+}
+
+impl Residents {
+    pub fn busy(&self) -> Busy {
+        self.busy.send_if_modified(|count| {
+            *count += 1;
+            false
+        });
+        Busy(self.busy.clone())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        *self.busy.borrow() == 0
+    }
+
+    pub async fn idle(&self) {
+        drop(self.busy.subscribe().wait_for(|count| *count == 0).await);
+    }
+
+    /// Holds back a job that wakes many instances, but never for good: those at work may be there to stay.
+    pub async fn room(&self) {
+        let mut busy = self.busy.subscribe();
+        drop(tokio::time::timeout(Duration::from_millis(500), busy.wait_for(|count| *count <= CROWD)).await);
+        tokio::task::yield_now().await;
+    }
+
+    /// Ends every owner, by closing its mailbox.
+    pub fn close(&self) {
+        let register = std::mem::replace(&mut *self.register.lock(), Register { closed: true, ..Register::default() });
+        drop(register);
+    }
+
+    /// Lets go of every idle instance, and so of whoever waits on one.
+    pub fn dismiss_idle(&self) {
+        let mut register = self.register.lock();
+        while let Some((_, serial)) = register.idle.pop_first() {
+            register.unpark(serial);
+        }
+        register.watchers.clear();
+    }
+
+    /// The instances that have an owner, or that a crash would lose.
+    pub fn at_risk(&self) -> BTreeSet<Serial> {
+        let register = self.register.lock();
+        let owned = register.places.iter().filter(|(_, place)| matches!(place, Place::Owned(_)));
+        owned.map(|(serial, _)| *serial).chain(register.unstored.iter().copied()).collect()
+    }
+
+    pub fn set_medium(&self, serial: Serial, medium: Medium) {
+        let unstored = &mut self.register.lock().unstored;
+        if medium == Medium::Memory {
+            unstored.insert(serial)
+        } else {
+            unstored.remove(&serial)
+        };
+    }
+
+    /// Takes back an instance whose owner has nothing to do, unless a letter has come for it. With `keep` it stays
+    /// in memory.
+    pub fn retire(
+        &self,
+        mut instance: Box<Loaded>,
+        mailbox: &mpsc::UnboundedReceiver<Letter>,
+        keep: bool,
+    ) -> Option<Box<Loaded>> {
+        let mut register = self.register.lock();
+        if !mailbox.is_empty() {
+            return Some(instance);
+        }
+        if keep && !register.closed {
+            let (serial, parking, bytes) = (instance.serial, register.parkings, instance.weight());
+            register.parkings += 1;
+            register.idle_bytes += bytes;
+            register.idle.insert(parking, serial);
+            register.places.insert(serial, Place::Parked(instance, parking, bytes));
+        } else {
+            register.let_go(&mut instance);
+        }
+        None
+    }
+
+    /// Forgets an owner that ended without retiring.
+    pub fn forget(&self, serial: Serial) {
+        self.register.lock().places.remove(&serial);
+    }
+}
+
+impl Node {
+    /// Hands a letter to an instance's owner, making one if it has none.
+    pub fn post(&self, serial: Serial, letter: Letter) {
+        let mut register = self.residents.register.lock();
+        if let Some(Place::Owned(mailbox)) = register.places.get(&serial) {
+            // An owner that has gone drops the letter, which tells whoever waits for its answer.
+            drop(mailbox.send(letter));
+            return;
+        }
+        let source = match register.unpark(serial) {
+            Some(instance) => Source::Memory(instance),
+            None => Source::Store(register.watchers.remove(&serial).unwrap_or_default()),
+        };
+        self.appoint(register, serial, source, Some(letter));
+    }
+
+    /// Gives a new instance its owner.
+    pub fn adopt(&self, instance: Box<Loaded>, letter: Option<Letter>) {
+        self.appoint(self.residents.register.lock(), instance.serial, Source::Memory(instance), letter);
+    }
+
+    fn appoint(
+        &self,
+        mut register: parking_lot::MutexGuard<Register>,
+        serial: Serial,
+        source: Source,
+        letter: Option<Letter>,
+    ) {
+        let Some(node): Option<Arc<Self>> = self.this.upgrade().filter(|_| !register.closed) else { return };
+        let (sender, mailbox) = mpsc::unbounded_channel();
+        drop(letter.map(|letter| sender.send(letter)));
+        register.places.insert(serial, Place::Owned(sender));
+        let busy = self.residents.busy();
+        drop(register);
+        tokio::spawn(async move {
+            owner::run(node, serial, source, mailbox).await;
+            drop(busy);
+        });
+    }
+
+    /// Lets go of the longest idle instances, while there are too many.
+    pub fn make_room(&self) {
+        loop {
+            let mut register = self.residents.register.lock();
+            let crowded = register.idle.len() > self.shared.options.resident || register.idle_bytes > IDLE_BYTES;
+            let oldest = register.idle.first_key_value().map(|(_, serial)| *serial).filter(|_| crowded);
+            let Some(mut instance) = oldest.and_then(|serial| register.unpark(serial)) else { return };
+            if instance.record.medium == Medium::Memory {
+                self.appoint(
+                    register,
+                    instance.serial,
+                    Source::Memory(instance),
+                    Some(Letter::Change(Change::Evict, None)),
+                );
+            } else {
+                register.let_go(&mut instance);
+            }
+        }
+    }
+}

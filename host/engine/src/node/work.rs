@@ -1,0 +1,84 @@
+//! A transaction, with what the node has to hear of once it commits.
+
+use sprag_store::{Mark, Txn};
+use sprag_types::Time;
+
+use super::Node;
+use crate::{Error, error::Result, owner::Letter, serial::Serial};
+
+/// Runs `$body`, a future that uses `$work`, as a transaction until it commits, and waits until that is durable.
+/// With `lazily` it returns without waiting.
+macro_rules! transact {
+    ($node:expr, |$work:ident| $body:expr) => {
+        match transact!(lazily $node, |$work| $body) {
+            (result, mark) => $node.db.durable(mark).await.map_err(Into::into).and(result),
+        }
+    };
+    (lazily $node:expr, |$work:ident| $body:expr) => {{
+        let $work = &mut $crate::node::Work::new(&$node);
+        loop {
+            let result = $body.await;
+            if let Some(outcome) = $work.conclude(result).await {
+                break outcome;
+            }
+        }
+    }};
+}
+pub(crate) use transact;
+
+pub(crate) struct Work<'n> {
+    pub node: &'n Node,
+    pub txn: Txn,
+    pub now: Time,
+    pub news: News,
+}
+
+/// Hints that save polling. The rows behind them are the truth, and recovery finds those.
+#[derive(Default)]
+pub(crate) struct News {
+    pub letters: Vec<(Serial, Letter)>,
+    pub earliest_timer: Option<Time>,
+    pub broadcast: bool,
+    pub cron_ended: bool,
+}
+
+impl<'n> Work<'n> {
+    pub fn new(node: &'n Node) -> Self {
+        Self::continuing(node, node.db.begin())
+    }
+
+    pub fn continuing(node: &'n Node, txn: Txn) -> Self {
+        Self { node, txn, now: node.now(), news: News::default() }
+    }
+
+    pub async fn commit(&mut self) -> Result<Mark> {
+        let mark = self.txn.commit().await?;
+        let News { letters, earliest_timer, broadcast, cron_ended } = std::mem::take(&mut self.news);
+        for (instance, letter) in letters {
+            self.node.post(instance, letter);
+        }
+        self.node.alarms.hear(earliest_timer, broadcast, cron_ended);
+        Ok(mark)
+    }
+
+    /// Gets ready to run again after a conflict.
+    pub async fn retry(&mut self) -> Result<()> {
+        self.txn.retry().await?;
+        (self.now, self.news) = (self.node.now(), News::default());
+        Ok(())
+    }
+
+    /// Commits after `Ok`. Returns the outcome and the mark that it rests on, or nothing if the work must run again.
+    pub async fn conclude<T>(&mut self, result: Result<T>) -> Option<(Result<T>, Mark)> {
+        let error = match result {
+            Ok(value) => match self.commit().await {
+                Ok(mark) => return Some((Ok(value), mark)),
+                Err(error) => error,
+            },
+            // A refusal rests on what was read, so it too must not be stale.
+            Err(refusal) => self.txn.check().err().map_or(refusal, Error::from),
+        };
+        let error = if error.is_conflict() { self.retry().await.err()? } else { error };
+        Some((Err(error), self.node.db.mark()))
+    }
+}

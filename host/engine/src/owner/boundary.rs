@@ -1,0 +1,93 @@
+//! The end of a turn: its checkpoint, state, history and outbox commit together.
+
+use sprag_navigator::{Branch, Standing};
+
+use super::{Change, Owner, Quit};
+use crate::{
+    Error,
+    error::Result,
+    instance::{Cue, Edit, Entries, Slot, find},
+    node::Work,
+    turn::{Reached, Turn},
+};
+
+impl Owner {
+    pub(super) async fn end_turn(
+        &mut self,
+        number: u64,
+        ended: Option<(Box<Turn>, Result<Reached>)>,
+    ) -> Result<(), Quit> {
+        let was_dropped = self.handles.remove(&number).is_some_and(|(handle, _)| handle.is_aborted());
+        self.instance.branches.in_turn.remove(&number);
+        self.instance.branches.reconsider(number);
+        let Some((mut turn, reached)) = ended.filter(|_| !was_dropped) else { return Ok(()) };
+        let wait = self.instance.branches.get(number).and_then(|slot| slot.wait);
+        let outcome = match reached {
+            Ok(Reached::Boundary(branch, call)) => self.commit_turn(&mut turn, branch).await.map(|()| call),
+            Ok(Reached::Nothing) => Ok(None),
+            Err(error) => Err(error.into()),
+        };
+        match outcome {
+            Ok(marked_call) => {
+                wait.into_iter().for_each(|wait| self.instance.branches.unwake(number, wait));
+                self.ticket.iter_mut().for_each(|ticket| ticket.count_step());
+                if let Some((call, slot)) = marked_call.zip(self.instance.branches.get(number)) {
+                    let mut turn = Turn::new(&self.node, &self.instance, number, slot, Cue::Go);
+                    turn.begin_with(call);
+                    self.start(turn);
+                }
+            }
+            Err(Quit::Error(error)) if error.is_conflict() => {
+                turn.lose();
+                self.start(turn);
+            }
+            Err(Quit::Error(error @ (Error::Damaged(_) | Error::Store(_)))) if self.instance.is_recorded() => {
+                tracing::error!(instance = self.instance.id().as_str(), %error, "an instance is halted, as it cannot be run");
+                drop(turn);
+                Box::pin(self.change(&Change::Halt)).await?;
+            }
+            Err(quit) => return Err(quit),
+        }
+        if self.is_unwanted(number)
+            || self.instance.branches.get(number).is_some_and(|slot| slot.branch.is_ending_its_branches())
+        {
+            self.drop_unwanted_turns();
+        }
+        Ok(())
+    }
+
+    async fn commit_turn(&mut self, turn: &mut Turn, branch: Branch) -> Result<(), Quit> {
+        let node = self.node.clone();
+        let mut work = Work::continuing(&node, std::mem::replace(&mut turn.txn, node.db.begin()));
+        // A block that is tried again after a repair must still not repeat its finished calls.
+        if !matches!(branch.standing(), Standing::Stopped(_) | Standing::Failed(_)) {
+            turn.result_rows().iter().for_each(|row| work.txn.delete(row.clone()));
+        }
+        let mut edit = self.instance.edit();
+        let mut slot = Slot::new(branch, self.instance.branches.get(turn.number).and_then(|slot| slot.parent));
+        self.instance.mark = self.instance.mark.max(turn.mark);
+        let committed = async {
+            for item in std::mem::take(&mut turn.effects.outbox) {
+                Box::pin(self.instance.deliver(&mut work, &mut edit, turn.number, &mut slot, item)).await?;
+            }
+            edit.slots.extend(turn.joined.iter().map(|child| (*child, None)));
+            edit.slots.push((turn.number, Some(slot)));
+            self.commit(&mut work, edit, &turn.effects.history).await
+        };
+        let committed = committed.await;
+        // After a conflict it carries the turn's age, which is what keeps it from starving.
+        turn.txn = work.txn;
+        committed
+    }
+
+    /// Commits an edit. The first is what takes the instance's id.
+    pub(super) async fn commit(&mut self, work: &mut Work<'_>, edit: Edit, history: &Entries) -> Result<(), Quit> {
+        if !self.instance.is_recorded()
+            && self.instance.has_chosen_id()
+            && let Some(existing) = find(&mut work.txn, self.instance.id()).await?
+        {
+            return Err(Quit::Taken(existing));
+        }
+        Ok(self.instance.commit(work, edit, history).await?)
+    }
+}

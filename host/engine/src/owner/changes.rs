@@ -1,0 +1,188 @@
+//! Changes to an instance that do not come from its own steps.
+
+use sprag_definition::Persistence;
+use sprag_navigator::Entry;
+use sprag_store::Bytes;
+use sprag_types::{Actor, Name};
+
+use super::{Answer, Owner, Quit};
+use crate::{
+    Error, Status,
+    error::Result,
+    instance::{Draft, Entries, Hold, Operation},
+    node::Work,
+    rows::Medium,
+    wake::{self, Attachment, Order},
+};
+
+pub(crate) enum Change {
+    /// Only what any commit does: it records a new instance, brings the status up to date, and deletes garbage.
+    Nothing,
+    Operate(Box<(Operation, Actor)>),
+    /// With its key in the inbox.
+    Obey(Box<(Bytes, Order)>),
+    /// It is not to run until it is resumed.
+    Halt,
+    /// The node has started.
+    Recover {
+        halted_too: bool,
+    },
+    /// The node is stopping.
+    Drain,
+    /// The node holds too many idle instances, and this one is not stored.
+    Evict,
+}
+
+impl Change {
+    /// Whether it changes branches that could be taking a turn, or must be the last thing to happen.
+    fn needs_quiet(&self) -> bool {
+        match self {
+            Self::Operate(operation) => operation.0.needs_quiet(),
+            Self::Obey(order) => matches!(order.1, Order::Attach(_, Attachment::Resume { .. })),
+            Self::Drain => true,
+            _ => false,
+        }
+    }
+}
+
+impl Owner {
+    pub(super) async fn take_change(&mut self, change: Change, answer: Option<Answer>) -> Result<(), Quit> {
+        if change.needs_quiet() && !self.turns.is_empty() {
+            self.deferred.push((change, answer));
+        } else {
+            let seen = match self.change(&change).await {
+                Ok(()) => Ok(self.seen()),
+                Err(Quit::Error(refusal @ (Error::Refused(_) | Error::Invalid(_)))) => Err(refusal),
+                Err(quit) => return Err(quit),
+            };
+            answer.into_iter().zip([seen]).for_each(|(answer, seen)| drop(answer.send(seen)));
+        }
+        self.drop_unwanted_turns();
+        Ok(())
+    }
+
+    pub(super) async fn obey_orders(&mut self) -> Result<(), Quit> {
+        if !self.node.runs_instances() {
+            return Ok(());
+        }
+        for order in wake::orders(&self.node.db, self.instance.serial).await? {
+            self.take_change(Change::Obey(order.into()), None).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes a change in a transaction of its own.
+    pub(super) async fn change(&mut self, change: &Change) -> Result<(), Quit> {
+        let node = self.node.clone();
+        let mut work = Work::new(&node);
+        loop {
+            let mut draft = Draft { edit: self.instance.edit(), history: Entries::default() };
+            let outcome = match self.draft(&mut work, &mut draft, change).await {
+                Ok(true) => self.commit(&mut work, draft.edit, &draft.history).await,
+                Ok(false) => work.commit().await.map(drop).map_err(Quit::from),
+                Err(error) => Err(error.into()),
+            };
+            match (outcome, change) {
+                (Err(Quit::Error(error)), _) if error.is_conflict() => work.retry().await?,
+                (Ok(()), Change::Evict)
+                    if self.instance.record.status.is_final() || self.instance.record.medium == Medium::Disk =>
+                {
+                    node.residents.set_medium(self.instance.serial, Medium::Disk);
+                    return Ok(());
+                }
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
+    /// Returns whether the instance is to be written.
+    async fn draft(&mut self, work: &mut Work<'_>, draft: &mut Draft, change: &Change) -> Result<bool> {
+        let (status, _) = self.instance.derive_status();
+        let record = &mut draft.edit.record;
+        match change {
+            Change::Nothing => {}
+            Change::Operate(operation) => self.operate(work, draft, &operation.0, Some(&operation.1.name)).await?,
+            Change::Obey(order) => return self.obey(work, draft, &order.0, &order.1).await,
+            Change::Halt if status == Status::Running => record.hold = Some(Hold::Halted),
+            Change::Recover { halted_too }
+                if record.hold == Some(Hold::Drained) || (*halted_too && record.hold == Some(Hold::Halted)) =>
+            {
+                record.hold = None;
+            }
+            Change::Drain if status == Status::Running || record.medium == Medium::Memory => {
+                record.hold = record.hold.or((status == Status::Running).then_some(Hold::Drained));
+                self.instance.store(work, &mut draft.edit).await?;
+            }
+            Change::Evict => return self.evict(work, draft).await,
+            Change::Halt | Change::Recover { .. } | Change::Drain => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    async fn operate(
+        &mut self,
+        work: &mut Work<'_>,
+        draft: &mut Draft,
+        operation: &Operation,
+        by: Option<&Name>,
+    ) -> Result<()> {
+        if matches!(operation, Operation::Terminate) {
+            (self.turns, self.handles, self.instance.branches.in_turn) = Default::default();
+        }
+        self.instance.operate(work, draft, operation, by).await
+    }
+
+    async fn evict(&mut self, work: &mut Work<'_>, draft: &mut Draft) -> Result<bool> {
+        let instance = &self.instance;
+        let is_final = instance.record.status.is_final();
+        self.stays = false;
+        // An id that a caller chose must stay taken, or a repeated start would run the instance again.
+        let is_named = instance.has_chosen_id() && instance.origin.parent.is_none();
+        if instance.process()?.persistence != Persistence::Never || (is_final && is_named) {
+            instance.store(work, &mut draft.edit).await?;
+            return Ok(true);
+        }
+        if is_final {
+            instance.delete(work).await?;
+        }
+        Ok(false)
+    }
+
+    async fn obey(&mut self, work: &mut Work<'_>, draft: &mut Draft, key: &Bytes, order: &Order) -> Result<bool> {
+        // An order that had to wait can be found a second time meanwhile.
+        if work.txn.get(key).await?.is_none() {
+            return Ok(false);
+        }
+        let status = self.instance.record.status;
+        let operation = match order {
+            Order::Note(entry) => {
+                draft.history.push(&Entry::clone(entry));
+                None
+            }
+            Order::Claim(claim) => {
+                (draft.edit.record.claim, draft.edit.record.claimed) = (Some(claim.clone()), None);
+                None
+            }
+            Order::Cancel => Some(Operation::Cancel),
+            Order::Terminate => Some(Operation::Terminate),
+            Order::Attach(wait, attachment) => {
+                draft.edit.record.parent_wait = Some(*wait);
+                match *attachment {
+                    Attachment::Cancel => Some(Operation::Cancel),
+                    Attachment::Resume { latest } => {
+                        (status == Status::Failed).then_some(Operation::Continue { latest })
+                    }
+                    Attachment::Store => self.instance.store(work, &mut draft.edit).await.map(|()| None)?,
+                }
+            }
+        };
+        let is_moot = |operation: &Operation| {
+            status.is_final() || (matches!(operation, Operation::Cancel) && self.instance.record.cancelling)
+        };
+        if let Some(operation) = operation.filter(|operation| !is_moot(operation)) {
+            self.operate(work, draft, &operation, None).await?;
+        }
+        work.txn.delete(key.clone());
+        Ok(true)
+    }
+}

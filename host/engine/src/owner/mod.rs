@@ -1,0 +1,284 @@
+//! The task that alone changes one instance.
+//!
+//! It gives its branches turns, commits each as it reaches a boundary, and between those reads its letters. When
+//! nothing is left to do it hands the instance back and ends, so that a waiting instance costs no task.
+
+mod boundary;
+mod changes;
+mod watchers;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub(crate) use changes::Change;
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{AbortHandle, BoxFuture, OptionFuture, abortable},
+    stream::FuturesUnordered,
+};
+use sprag_navigator::Standing;
+use sprag_store::Limit;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::task::AbortOnDropHandle;
+pub(crate) use watchers::{Answer, Seen, Until, Watcher};
+
+use crate::{
+    Error, Status,
+    error::Result,
+    instance::{Cue, Loaded, ROOT},
+    node::{Node, Ticket},
+    rows::Medium,
+    serial::Serial,
+    turn::{Guard, Reached, Turn},
+    wake::{self, WaitId},
+};
+
+/// How many branches of one instance run at once. The rest wait for one of these to reach a boundary.
+const TURNS_AT_ONCE: usize = 1024;
+
+pub(crate) enum Letter {
+    /// This wait has ended, and its event is in the inbox.
+    Woken(WaitId),
+    /// The inbox may have orders.
+    Orders,
+    Watch(Watcher),
+    /// With whoever wants to know how it went.
+    Change(Change, Option<Answer>),
+}
+
+pub(crate) enum Source {
+    Memory(Box<Loaded>),
+    /// With the callers who have been waiting on it.
+    Store(Vec<Watcher>),
+}
+
+/// A branch's number, and its turn unless that was dropped.
+type Ended = (u64, Option<(Box<Turn>, Result<Reached>)>);
+
+struct Owner {
+    node: Arc<Node>,
+    instance: Box<Loaded>,
+    turns: FuturesUnordered<BoxFuture<'static, Ended>>,
+    handles: BTreeMap<u64, (AbortHandle, Arc<Guard>)>,
+    ticket: Option<Ticket>,
+    queueing: Option<BoxFuture<'static, Option<Ticket>>>,
+    /// Changes that wait until no turn is under way.
+    deferred: Vec<(Change, Option<Answer>)>,
+    /// Branches whose lost transaction made a call that did not participate. They reach their boundary before they
+    /// leave, or its `undo` would be forgotten.
+    owing: BTreeSet<u64>,
+    /// Whether the instance stays in memory when the owner ends.
+    stays: bool,
+}
+
+pub(crate) async fn run(node: Arc<Node>, serial: Serial, source: Source, mut mailbox: UnboundedReceiver<Letter>) {
+    let (found, mut waiting) = match source {
+        Source::Memory(instance) => (Ok(Some(Owner::new(&node, instance))), Vec::new()),
+        Source::Store(watchers) => (Box::pin(Owner::load(&node, serial)).await, watchers),
+    };
+    let answer = match found {
+        Ok(Some(mut owner)) => {
+            owner.instance.watchers.append(&mut waiting);
+            match owner.serve(&mut mailbox).await {
+                Ok(()) => return node.make_room(),
+                Err((answer, watchers)) => {
+                    waiting = watchers;
+                    answer
+                }
+            }
+        }
+        Ok(None) => Box::pin(wake::refuse_orders(&node, serial))
+            .await
+            .and(Err(Error::NotFound("there is no such instance".into()))),
+        Err(error) => Err(error),
+    };
+    if let Err(error @ Error::Damaged(_)) = &answer {
+        tracing::error!(instance = %serial, %error, "an instance cannot be run");
+    }
+    node.residents.forget(serial);
+    mailbox.close();
+    waiting.into_iter().for_each(|watcher| drop(watcher.answer.send(answer.clone())));
+    while let Ok(letter) = mailbox.try_recv() {
+        if let Letter::Watch(Watcher { answer: to, .. }) | Letter::Change(_, Some(to)) = letter {
+            drop(to.send(answer.clone()));
+        }
+    }
+}
+
+/// Why an owner gives up its instance.
+enum Quit {
+    /// The instance never came to be, as this one has its id.
+    Taken(Serial),
+    Error(Error),
+}
+
+impl<E: Into<Error>> From<E> for Quit {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+impl Owner {
+    fn new(node: &Arc<Node>, instance: Box<Loaded>) -> Self {
+        let (turns, handles, ticket, queueing, deferred, owing) = Default::default();
+        Self { node: node.clone(), instance, turns, handles, ticket, queueing, deferred, owing, stays: true }
+    }
+
+    async fn load(node: &Arc<Node>, serial: Serial) -> Result<Option<Self>> {
+        let Some(instance) = Loaded::load(node, serial).await? else { return Ok(None) };
+        if instance.record.medium == Medium::Memory {
+            node.residents.set_medium(serial, Medium::Memory);
+        }
+        let mut owner = Self::new(node, instance);
+        let Loaded { version, origin, branches, .. } = &*owner.instance;
+        if version.has_independent_calls && !node.db.scan(origin.results().range(), Limit::rows(1)).await?.is_empty() {
+            owner.owing.extend(branches.iter().map(|(number, _)| number));
+        }
+        match owner.obey_orders().await {
+            Err(Quit::Error(error)) => Err(error),
+            _ => Ok(Some(owner)),
+        }
+    }
+
+    /// Works until the instance is handed back. Otherwise it returns what to tell those who wait on it, and them.
+    async fn serve(mut self, mailbox: &mut UnboundedReceiver<Letter>) -> Result<(), (Result<Seen>, Vec<Watcher>)> {
+        loop {
+            if let Err(quit) = self.work(mailbox).await {
+                let answer = match quit {
+                    Quit::Taken(serial) => Ok(Seen::Taken(serial)),
+                    Quit::Error(error) => Err(error),
+                };
+                return Err((answer, self.instance.watchers));
+            }
+            let record = &self.instance.record;
+            let is_worth_keeping = !record.status.is_final() || record.medium == Medium::Memory;
+            let keep = self.stays && self.instance.is_recorded() && is_worth_keeping;
+            match self.node.residents.retire(self.instance, mailbox, keep) {
+                Some(instance) => self.instance = instance,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Returns when there is nothing to do.
+    async fn work(&mut self, mailbox: &mut UnboundedReceiver<Letter>) -> Result<(), Quit> {
+        loop {
+            // Letters go first, so that no turn starts which one of them would have held back.
+            for _ in 0..mailbox.len() {
+                let Ok(letter) = mailbox.try_recv() else { break };
+                Box::pin(self.read(letter)).await?;
+            }
+            if self.turns.is_empty() {
+                for (change, answer) in std::mem::take(&mut self.deferred) {
+                    Box::pin(self.read(Letter::Change(change, answer))).await?;
+                }
+            }
+            self.start_turns()?;
+            if self.turns.is_empty() && self.queueing.is_none() {
+                self.ticket = None;
+                if self.is_untidy() {
+                    Box::pin(self.change(&Change::Nothing)).await?;
+                    continue;
+                }
+                self.answer_watchers();
+                return Ok(());
+            }
+            self.answer_watchers();
+            tokio::select! {
+                biased;
+                letter = mailbox.recv() => Box::pin(self.read(letter.ok_or_else(Error::stopping)?)).await?,
+                Some(ticket) = OptionFuture::from(self.queueing.as_mut()) => (self.ticket, self.queueing) = (ticket, None),
+                Some((number, ended)) = self.turns.next() => self.end_turn(number, ended).await?,
+            }
+        }
+    }
+
+    async fn read(&mut self, letter: Letter) -> Result<(), Quit> {
+        match letter {
+            Letter::Woken(wait) => self.instance.branches.wake(wait.branch, wait.commit),
+            Letter::Orders => self.obey_orders().await?,
+            Letter::Watch(watcher) => self.watch(watcher).await?,
+            Letter::Change(change, answer) => self.take_change(change, answer).await?,
+        }
+        Ok(())
+    }
+
+    /// Whether the rows say that it runs when it has nothing to do, or hold what nothing needs.
+    fn is_untidy(&mut self) -> bool {
+        let instance = &mut self.instance;
+        let is_stale = instance.derive_status().0 != instance.record.status;
+        self.node.runs_instances() && instance.is_recorded() && (is_stale || instance.has_garbage())
+    }
+
+    fn may_run(&self) -> bool {
+        let record = &self.instance.record;
+        self.node.runs_instances() && record.hold.is_none() && !record.status.has_ended() && self.deferred.is_empty()
+    }
+
+    fn start_turns(&mut self) -> Result<()> {
+        let cancelling = self.instance.record.cancelling;
+        if !self.may_run() || !self.instance.branches.has_next(cancelling) {
+            self.queueing = None;
+            return Ok(());
+        }
+        if self.ticket.as_ref().is_some_and(Ticket::is_spent) {
+            if !self.turns.is_empty() {
+                return Ok(());
+            }
+            self.ticket = None;
+        }
+        if self.ticket.is_none() && self.queueing.is_none() {
+            let line = self.node.queues.get(&self.instance.process()?.queue);
+            self.ticket = line.try_join();
+            self.queueing = self.ticket.is_none().then(|| line.clone().join().boxed());
+        }
+        while self.ticket.is_some() && self.turns.len() < TURNS_AT_ONCE {
+            let Some((number, cue)) = self.instance.branches.take_next(cancelling) else { break };
+            let Some(slot) = self.instance.branches.get(number) else { continue };
+            let owes = self.owing.remove(&number);
+            let cue = if owes && slot.branch.standing() == Standing::Runnable { Cue::Go } else { cue };
+            let turn = Turn::new(&self.node, &self.instance, number, slot, cue);
+            if owes {
+                turn.guard.bind();
+            }
+            self.start(turn);
+        }
+        Ok(())
+    }
+
+    /// Runs a turn from its branch's checkpoint.
+    fn start(&mut self, mut turn: Box<Turn>) {
+        let (number, guard) = (turn.number, turn.guard.clone());
+        let Some(checkpoint) = self.instance.branches.get(number).map(|slot| slot.branch.clone()) else { return };
+        let (running, handle) = abortable(async move {
+            let reached = turn.run(checkpoint).await;
+            (turn, reached)
+        });
+        let running = running.map(move |ended| (number, ended.ok()));
+        // Forked branches get tasks of their own, so that they use every core.
+        self.turns.push(if number == ROOT {
+            running.boxed()
+        } else {
+            AbortOnDropHandle::new(tokio::spawn(running)).map(move |ended| ended.unwrap_or((number, None))).boxed()
+        });
+        self.handles.insert(number, (handle, guard));
+        self.instance.branches.in_turn.insert(number);
+    }
+
+    /// Whether a branch's turn should be rolled back, if it has done nothing that outlasts a rollback.
+    fn is_unwanted(&self, number: u64) -> bool {
+        let Loaded { branches, record, .. } = &*self.instance;
+        let is_paused = record.hold.is_some() || record.status == Status::Failed || !self.deferred.is_empty();
+        is_paused || branches.must_leave(number, record.cancelling)
+    }
+
+    fn drop_unwanted_turns(&mut self) {
+        for (number, (handle, guard)) in &self.handles {
+            if self.is_unwanted(*number) && guard.release() {
+                handle.abort();
+            }
+        }
+    }
+}

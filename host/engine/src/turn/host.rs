@@ -1,0 +1,254 @@
+//! What a running activity can ask of the engine.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sprag_navigator::{CallRequest, Key, Returned};
+use sprag_store::{Limit, Txn};
+use sprag_types::{Fault, Host, Json, Level, Name, StepInfo, units};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::too_large;
+use crate::{
+    Error,
+    api::{state_entry, state_key, state_range, state_value},
+    error::Result,
+    instance::Origin,
+    node::Node,
+};
+
+pub(super) struct CallHost {
+    node: Arc<Node>,
+    origin: Arc<Origin>,
+    process: Name,
+    step: Name,
+    attempt: u32,
+    key: Key,
+    /// The most that the transaction may hold.
+    room: usize,
+    outside: bool,
+    session: Mutex<Session>,
+    output: parking_lot::Mutex<Option<String>>,
+}
+
+struct Session {
+    txn: Txn,
+    is_open: bool,
+    used_state: bool,
+    /// Whether it has written, and so holds a savepoint.
+    has_written: bool,
+    /// What ends the call, whatever the activity makes of it.
+    doom: Option<Doom>,
+}
+
+enum Doom {
+    Fault(Fault),
+    Engine(Error),
+}
+
+impl From<Fault> for Doom {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<Error> for Doom {
+    fn from(error: Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+impl From<sprag_store::Error> for Doom {
+    fn from(error: sprag_store::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+/// A native activity can keep its host after it is dropped, and that must not keep the transaction open.
+pub(super) struct Closer<'h>(&'h CallHost);
+
+impl Drop for Closer<'_> {
+    fn drop(&mut self) {
+        if let Ok(mut session) = self.0.session.try_lock()
+            && std::mem::take(&mut session.is_open)
+        {
+            session.txn = self.0.node.db.begin();
+        }
+    }
+}
+
+impl CallHost {
+    pub fn new(
+        node: &Arc<Node>,
+        origin: &Arc<Origin>,
+        call: &CallRequest,
+        txn: Txn,
+        room: usize,
+        outside: bool,
+    ) -> Self {
+        Self {
+            node: node.clone(),
+            origin: origin.clone(),
+            process: call.process.clone(),
+            step: call.step.clone(),
+            attempt: call.attempt,
+            key: call.key,
+            room,
+            outside,
+            session: Mutex::new(Session { txn, is_open: true, used_state: false, has_written: false, doom: None }),
+            output: Default::default(),
+        }
+    }
+
+    pub fn closer(&self) -> Closer<'_> {
+        Closer(self)
+    }
+
+    /// Gives back the transaction, with how the call ended and whether it used state.
+    pub async fn close(&self, result: Result<Json, Fault>) -> (Txn, Result<(Returned, bool)>) {
+        let mut session = self.session.lock().await;
+        session.is_open = false;
+        let mut txn = std::mem::replace(&mut session.txn, self.node.db.begin());
+        let (result, cut_off) = match session.doom.take() {
+            Some(Doom::Engine(error)) => return (txn, Err(error)),
+            Some(Doom::Fault(fault)) => (Err(fault), true),
+            None => {
+                let cut_off = result.as_ref().is_err_and(|fault| Fault::BUILT_IN.contains(&fault.name.as_str()));
+                (result, cut_off)
+            }
+        };
+        match (session.has_written, result.is_ok()) {
+            (true, true) => txn.release(),
+            (true, false) => txn.rollback(),
+            (false, _) => {}
+        }
+        (txn, Ok((Returned { result, cut_off, output: self.output.lock().take() }, session.used_state)))
+    }
+
+    async fn session(&self) -> Result<MutexGuard<'_, Session>, Fault> {
+        let mut session = self.session.lock().await;
+        if !session.is_open || session.doom.is_some() {
+            return Err(abandoned());
+        }
+        session.used_state = true;
+        Ok(session)
+    }
+
+    /// An outside call could show what it reads to anyone, so it is given only what is durable.
+    async fn settle(&self, txn: &mut Txn) -> Result<(), Doom> {
+        if self.outside {
+            txn.settle().await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&self, bucket: &str, key: &str, value: Option<Json>) -> Result<(), Fault> {
+        let mut session = self.session().await?;
+        let written = (|| {
+            let key = state_key(bucket, key)?;
+            value.iter().try_for_each(|value| self.node.limits().check_value("a value of state", value))?;
+            if !std::mem::replace(&mut session.has_written, true) {
+                session.txn.savepoint();
+            }
+            match value {
+                Some(value) => session.txn.put(key, value.text().into_owned()),
+                None => session.txn.delete(key),
+            }
+            let fits = session.txn.written_bytes() <= self.room;
+            fits.then_some(()).ok_or_else(|| too_large(self.node.limits().transaction_size).into())
+        })();
+        session.conclude(written)
+    }
+}
+
+impl Session {
+    fn conclude<T>(&mut self, outcome: Result<T, Doom>) -> Result<T, Fault> {
+        outcome.map_err(|doom| match self.doom.insert(doom) {
+            Doom::Fault(fault) => fault.clone(),
+            Doom::Engine(_) => abandoned(),
+        })
+    }
+}
+
+/// Only the activity ever sees this.
+fn abandoned() -> Fault {
+    Fault::new("abandoned", "the call has ended, or will be run again")
+}
+
+#[async_trait]
+impl Host for CallHost {
+    fn step(&self) -> StepInfo {
+        StepInfo {
+            process: self.process.clone(),
+            instance: self.origin.identity.id.to_string(),
+            step: self.step.clone(),
+            attempt: self.attempt,
+            idempotency_key: self.key.to_string(),
+        }
+    }
+
+    async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault> {
+        let mut session = self.session().await?;
+        let found = async {
+            let row = session.txn.get(&state_key(bucket, key)?).await?;
+            self.settle(&mut session.txn).await?;
+            Ok(row.map(|row| state_value(&row)).transpose()?)
+        };
+        let found = found.await;
+        session.conclude(found)
+    }
+
+    async fn set(&self, bucket: &str, key: &str, value: Json) -> Result<(), Fault> {
+        self.write(bucket, key, Some(value)).await
+    }
+
+    async fn delete(&self, bucket: &str, key: &str) -> Result<(), Fault> {
+        self.write(bucket, key, None).await
+    }
+
+    async fn scan(
+        &self,
+        bucket: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<(String, Json)>, Fault> {
+        let mut session = self.session().await?;
+        let most = self.node.limits().value_size;
+        let found = async {
+            let rows =
+                session.txn.scan(state_range(bucket, prefix, after)?, Limit::rows(limit as usize).bytes(most)).await?;
+            // Fewer than were asked for would tell the activity that there are no more.
+            if rows.len() < limit as usize
+                && rows.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > most
+            {
+                let most = units::format_size(most);
+                return Err(Fault::limit(format!(
+                    "a scan returns more than {most}: ask for fewer entries (limits.value-size)"
+                ))
+                .into());
+            }
+            self.settle(&mut session.txn).await?;
+            Ok(rows.iter().map(|(key, value)| state_entry(key, value)).collect::<Result<_>>()?)
+        };
+        let found = found.await;
+        session.conclude(found)
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        let (instance, step) = (self.origin.identity.id.as_str(), self.step.as_str());
+        // Written escaped, so that a guest cannot forge a line of the log.
+        let message = message.escape_debug();
+        match level {
+            Level::Debug => tracing::debug!(target: "sprag::activity", instance, step, "{message}"),
+            Level::Info => tracing::info!(target: "sprag::activity", instance, step, "{message}"),
+            Level::Warn => tracing::warn!(target: "sprag::activity", instance, step, "{message}"),
+            Level::Error => tracing::error!(target: "sprag::activity", instance, step, "{message}"),
+        }
+    }
+
+    fn output(&self, text: String) {
+        self.log(Level::Debug, &text);
+        *self.output.lock() = Some(text);
+    }
+}

@@ -1,0 +1,203 @@
+//! One transaction of one branch: from a checkpoint to the next boundary.
+//!
+//! A turn works on a clone of the checkpoint and commits nothing itself, so dropping it is a rollback.
+
+mod call;
+mod effects;
+mod host;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+pub(crate) use effects::Effects;
+use sprag_navigator::{Branch, CallRequest, Env, Input, Next, advance};
+use sprag_store::{Mark, Txn};
+use sprag_types::{Fault, units};
+use tokio::time::Instant;
+
+use crate::{
+    Error,
+    error::Result,
+    instance::{Cue, Loaded, Origin, Slot},
+    node::Node,
+    rows::Medium,
+    versions::Version,
+    wake::{self, WaitId},
+};
+
+pub(crate) struct Turn {
+    node: Arc<Node>,
+    origin: Arc<Origin>,
+    version: Arc<Version>,
+    medium: Medium,
+    pub number: u64,
+    cue: Cue,
+    /// The wait that the branch is in, which the turn ends one way or the other.
+    wait: Option<WaitId>,
+    pub txn: Txn,
+    pub effects: Effects,
+    /// The branches that it has joined.
+    pub joined: Vec<u64>,
+    /// The call whose mark the last commit stored.
+    marked_call: Option<CallRequest>,
+    calls: call::Remembered,
+    pub guard: Arc<Guard>,
+    /// What an outside call must wait for, besides what the transaction has read.
+    pub mark: Mark,
+    first_begun: Instant,
+    begun: Instant,
+    has_lost: bool,
+}
+
+/// Where a turn got to.
+pub(crate) enum Reached {
+    /// A boundary, with the call that it marks, if any.
+    Boundary(Branch, Option<CallRequest>),
+    /// There was nothing to do after all.
+    Nothing,
+}
+
+/// Settles the race between a turn that is about to act beyond its transaction and an owner that wants to drop it.
+#[derive(Default)]
+pub(crate) struct Guard(AtomicU8);
+
+impl Guard {
+    const OPEN: u8 = 0;
+    const BOUND: u8 = 1;
+    const DROPPED: u8 = 2;
+
+    fn decide(&self, verdict: u8) -> bool {
+        self.0.compare_exchange(Self::OPEN, verdict, SeqCst, SeqCst).err().is_none_or(|earlier| earlier == verdict)
+    }
+
+    /// Binds the turn to reach its boundary, unless it is being dropped.
+    pub fn bind(&self) -> bool {
+        self.decide(Self::BOUND)
+    }
+
+    /// Whether the turn may be dropped. If so, it can no longer be bound.
+    pub fn release(&self) -> bool {
+        self.decide(Self::DROPPED)
+    }
+}
+
+impl Turn {
+    pub fn new(node: &Arc<Node>, instance: &Loaded, number: u64, slot: &Slot, cue: Cue) -> Box<Self> {
+        let now = Instant::now();
+        Box::new(Self {
+            node: node.clone(),
+            origin: instance.origin.clone(),
+            version: instance.version.clone(),
+            medium: instance.record.medium,
+            number,
+            cue,
+            wait: slot.wait.map(|armed| WaitId { instance: instance.serial, branch: number, commit: armed.commit }),
+            txn: node.db.begin(),
+            effects: Effects::default(),
+            joined: Vec::new(),
+            marked_call: None,
+            calls: call::Remembered::default(),
+            guard: Arc::default(),
+            mark: instance.mark,
+            first_begun: now,
+            begun: now,
+            has_lost: false,
+        })
+    }
+
+    /// Makes it begin with a call whose mark has just been committed. From then on the call counts as begun.
+    pub fn begin_with(&mut self, call: CallRequest) {
+        self.guard.bind();
+        self.marked_call = Some(call);
+    }
+
+    /// Gets ready to run again after a conflict. What its calls returned is kept.
+    pub fn lose(&mut self) {
+        self.has_lost = true;
+        self.calls.rewind();
+        (self.effects, self.joined) = Default::default();
+    }
+
+    pub async fn run(&mut self, mut branch: Branch) -> Result<Reached> {
+        if self.has_lost {
+            self.txn.retry().await?;
+            self.begun = Instant::now();
+            branch.extend_deadlines(self.begun - self.first_begun);
+        }
+        let Some(mut input) = self.first_input().await? else { return Ok(Reached::Nothing) };
+        let mut ops = Vec::new();
+        loop {
+            let env = Env { overrun: self.overrun(), ..self.origin.env(&self.node) };
+            let next = advance(&self.version.plans, &mut branch, input, &env, &mut ops)
+                .map_err(|refusal| Error::Damaged(refusal.0))?;
+            self.effects.apply(&mut ops, &mut self.txn, env.overrun.is_some());
+            tokio::task::coop::consume_budget().await;
+            input = match next {
+                Next::Commit => return Ok(Reached::Boundary(branch, None)),
+                Next::Call(call) if call.marked => {
+                    branch.committed();
+                    return Ok(Reached::Boundary(branch, Some(call)));
+                }
+                Next::Call(call) => Input::Returned(self.call(call).await?),
+                Next::Sleep(delay) => {
+                    // Attempts that are only being read back after a conflict have waited already.
+                    if !self.calls.has_unused() {
+                        tokio::time::sleep(delay.min(self.time_left())).await;
+                    }
+                    self.txn.check().map(|()| Input::Go)?
+                }
+                Next::Yield => self.txn.check().map(|()| Input::Go)?,
+            };
+        }
+    }
+
+    /// An event that has come is taken first, whatever the cue, so that a message is never lost to a time-out.
+    async fn first_input(&mut self) -> Result<Option<Input>> {
+        if let Some(call) = self.marked_call.take() {
+            return Ok(Some(Input::Returned(Box::pin(self.call(call)).await?)));
+        }
+        if let Some(wait) = self.wait {
+            if let Some(event) = wake::take_event(&mut self.txn, wait).await? {
+                return Ok(Some(Input::Event(event)));
+            }
+            if matches!(self.cue, Cue::Event) {
+                return Ok(None);
+            }
+            Box::pin(wake::withdraw(&mut self.txn, wait)).await?;
+        }
+        Ok(Some(match &self.cue {
+            Cue::Go | Cue::Event => Input::Go,
+            Cue::Leave => Input::Leave,
+            Cue::Join(ended) => {
+                let branches;
+                (self.joined, branches) = ended.iter().cloned().unzip();
+                Input::Joined(branches)
+            }
+        }))
+    }
+
+    fn time_left(&self) -> Duration {
+        self.node.limits().transaction_time.saturating_sub(self.begun.elapsed())
+    }
+
+    fn overrun(&self) -> Option<Fault> {
+        let limits = self.node.limits();
+        if self.txn.written_bytes() + self.effects.size() > limits.transaction_size {
+            return Some(too_large(limits.transaction_size));
+        }
+        self.time_left().is_zero().then(|| {
+            let most = units::format_duration(limits.transaction_time);
+            Fault::limit(format!("the transaction has been open for more than {most} (limits.transaction-time)"))
+        })
+    }
+}
+
+fn too_large(limit: usize) -> Fault {
+    let most = units::format_size(limit);
+    Fault::limit(format!("the transaction writes more than {most}, its history included (limits.transaction-size)"))
+}

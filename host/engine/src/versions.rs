@@ -1,0 +1,212 @@
+//! Versions: a project's definitions and components, stored under the hash of their content.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use async_trait::async_trait;
+use minicbor::{Decode, Encode};
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use sprag_definition::{Awaited, Catalog, Kind, Plans, Process, Source, Trigger};
+use sprag_store::{Bytes, Db};
+use sprag_types::{Activity, Json, Limits, Name, suggest};
+use tokio::sync::OnceCell;
+
+use crate::{
+    Error,
+    error::Result,
+    node::{Node, Work, transact},
+    rows::{self, RowKey, Table},
+};
+
+/// All that a version is made from.
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    /// Its process files.
+    pub sources: Vec<Source>,
+    /// What they were checked against.
+    pub catalog: Catalog,
+    /// Its components.
+    pub components: Vec<Part>,
+}
+
+/// One component of a version.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Its name in `sprag.toml`.
+    pub name: Name,
+    /// Its file.
+    pub bytes: Bytes,
+    /// Its grants as last deployed, which are no part of the version. They stand in once the component is removed.
+    pub grants: Json,
+}
+
+/// Activities by `component.activity`.
+pub type Activities = BTreeMap<Name, Arc<dyn Activity>>;
+
+/// Turns a version's components into things to call.
+#[async_trait]
+pub trait Linker: Send + Sync {
+    /// The activities of these components, and all native ones.
+    async fn link(&self, components: Vec<Part>) -> Result<Activities, String>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub(crate) struct VersionId(#[cbor(with = "minicbor::bytes")] [u8; 16]);
+
+impl fmt::Display for VersionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// A version's row, as JSON.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    sources: Vec<Source>,
+    catalog: Catalog,
+    /// SHA-256 digests, in hexadecimal.
+    components: BTreeMap<Name, String>,
+}
+
+pub(crate) struct Version {
+    pub id: VersionId,
+    pub plans: Plans,
+    /// The processes that each channel triggers.
+    pub triggered: BTreeMap<Name, Vec<Arc<Process>>>,
+    /// The channels that some process receives on.
+    pub received: Vec<Name>,
+    pub has_independent_calls: bool,
+    components: BTreeMap<Name, String>,
+    /// Linked at the first call, so that reading an instance compiles no WebAssembly.
+    activities: OnceCell<Activities>,
+}
+
+impl Version {
+    fn new(id: VersionId, plans: Plans, components: BTreeMap<Name, String>) -> Self {
+        let (mut triggered, mut received) = (BTreeMap::<Name, Vec<Arc<Process>>>::new(), Vec::new());
+        let mut has_independent_calls = false;
+        for process in plans.processes.values() {
+            for trigger in &process.triggers {
+                let Trigger::Channel { channel, .. } = trigger else { continue };
+                let processes = triggered.entry(channel.clone()).or_default();
+                if !processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
+                    processes.push(process.clone());
+                }
+            }
+            for step in &process.steps {
+                match &step.kind {
+                    Kind::Call(call) => has_independent_calls |= call.independent,
+                    Kind::Await(arms) => received.extend(arms.iter().filter_map(|arm| match &arm.event {
+                        Awaited::Message(channel, _) => Some(channel.clone()),
+                        _ => None,
+                    })),
+                    _ => {}
+                }
+            }
+        }
+        Self { id, plans, triggered, received, has_independent_calls, components, activities: OnceCell::new() }
+    }
+
+    pub fn process(&self, name: &str) -> Result<&Arc<Process>> {
+        self.plans.processes.get(name).ok_or_else(|| {
+            let close = suggest(name, self.plans.processes.keys().map(Name::as_str));
+            let hint = close.map(|close| format!(": did you mean `{close}`?")).unwrap_or_default();
+            Error::NotFound(format!("there is no process `{}`{hint}", name.escape_debug()))
+        })
+    }
+
+    pub async fn activity(&self, node: &Node, name: &Name) -> Result<&Arc<dyn Activity>> {
+        let activities = self.activities.get_or_try_init(|| Box::pin(self.link(node))).await?;
+        activities.get(name).ok_or_else(|| Error::Damaged(format!("this node has no activity `{name}`")))
+    }
+
+    async fn link(&self, node: &Node) -> Result<Activities> {
+        let mut parts = Vec::new();
+        for (name, digest) in &self.components {
+            let lost = || Error::Damaged(format!("the component `{name}` of version {} is missing", self.id));
+            let bytes = node.db.get(&Table::Components.key().raw(digest)).await?.ok_or_else(lost)?;
+            let grants = node.db.get(&Table::Grants.key().raw(name.as_str())).await?.ok_or_else(lost)?;
+            parts.push(Part { name: name.clone(), bytes, grants: rows::decode(&grants)? });
+        }
+        node.shared.linker.link(parts).await.map_err(Error::Damaged)
+    }
+}
+
+/// The versions that this engine has met.
+#[derive(Default)]
+pub(crate) struct Versions {
+    known: RwLock<BTreeMap<VersionId, Arc<Version>>>,
+    latest: RwLock<Option<Arc<Version>>>,
+}
+
+fn latest_key() -> RowKey {
+    Table::Meta.key().raw("latest")
+}
+
+impl Versions {
+    /// The newest version, which new instances get.
+    pub async fn latest(&self, db: &Db) -> Result<Arc<Version>> {
+        if let Some(latest) = &*self.latest.read() {
+            return Ok(latest.clone());
+        }
+        let Some(id) = db.get(&latest_key()).await? else {
+            return Ok(Arc::new(Version::new(VersionId([0; 16]), Plans::default(), BTreeMap::new())));
+        };
+        let stored = self.get(db, rows::decode(&id)?).await?;
+        Ok(self.latest.write().get_or_insert(stored).clone())
+    }
+
+    pub async fn get(&self, db: &Db, id: VersionId) -> Result<Arc<Version>> {
+        if let Some(known) = self.known.read().get(&id) {
+            return Ok(known.clone());
+        }
+        let damaged = |why: &dyn fmt::Display| Error::Damaged(format!("version {id} cannot be loaded: {why}"));
+        let row = db.get(&Table::Versions.key().raw(id.0)).await?.ok_or_else(|| damaged(&"it is not in the store"))?;
+        let contents: Contents = serde_json::from_slice(&row).map_err(|error| damaged(&error))?;
+        // It was within the limits when it was deployed, and lowering them must not strand its instances.
+        let limits = Limits { definition_size: usize::MAX, definition_depth: usize::MAX, ..Limits::default() };
+        let compiled = sprag_definition::compile(&contents.sources, &contents.catalog, &limits);
+        let plans = compiled.plans.ok_or_else(|| damaged(&format_args!("{:?}", compiled.diagnostics.first())))?;
+        let version = Arc::new(Version::new(id, plans, contents.components));
+        Ok(self.known.write().entry(id).or_insert(version).clone())
+    }
+
+    /// Stores a version unless it is there already, and makes it the newest.
+    pub async fn deploy(&self, node: &Node, bundle: Bundle, plans: Plans, activities: Activities) -> Result<VersionId> {
+        let Bundle { mut sources, catalog, components: parts } = bundle;
+        sources.sort_by(|a, b| a.path.cmp(&b.path));
+        let components =
+            parts.iter().map(|part| (part.name.clone(), hex::encode(Sha256::digest(&part.bytes)))).collect();
+        let contents = Contents { sources, catalog, components };
+        let row = Bytes::from(serde_json::to_vec(&contents).map_err(|error| Error::Invalid(error.to_string()))?);
+        let digest = Sha256::digest(&row);
+        let id = VersionId(std::array::from_fn(|index| digest[index]));
+        transact!(node, |work| store(work, id, &row, &contents, &parts))?;
+
+        let version =
+            Arc::new(Version { activities: activities.into(), ..Version::new(id, plans, contents.components) });
+        self.known.write().insert(id, version.clone());
+        *self.latest.write() = Some(version);
+        Ok(id)
+    }
+}
+
+async fn store(work: &mut Work<'_>, id: VersionId, row: &Bytes, contents: &Contents, parts: &[Part]) -> Result<()> {
+    let version_key = Table::Versions.key().raw(id.0);
+    let is_new = work.txn.get(&version_key).await?.is_none();
+    let mut rows = vec![(version_key, row.clone()), (latest_key(), rows::encode(&id))];
+    for part in parts {
+        rows.push((Table::Grants.key().raw(part.name.as_str()), rows::encode(&part.grants)));
+        if let Some(digest) = contents.components.get(&part.name).filter(|_| is_new) {
+            rows.push((Table::Components.key().raw(digest), part.bytes.clone()));
+        }
+    }
+    for (key, value) in rows {
+        if work.txn.get(&key).await?.as_ref() != Some(&value) {
+            work.txn.put(key, value);
+        }
+    }
+    Ok(())
+}
