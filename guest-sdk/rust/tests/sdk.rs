@@ -145,7 +145,7 @@ fn a_test_sets_the_scene_and_reads_the_log() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..<_>::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..<_>::default() })]
 
     #[test]
     fn a_scan_finds_what_a_filter_does(

@@ -77,7 +77,8 @@ impl Guest {
             // The epoch stops a guest that spins, and this timer one that waits in the host.
             tokio::time::timeout(timeout, code.runtime.ticker.watch(running)).await
         };
-        let guest = store.data();
+        // Frees the instance first, so that its memory is gone before its claim is.
+        let guest = &store.into_data();
         let outcome = outcome.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
         let outcome = outcome.map_err(|error| failure::to_fault(&error, guest, timeout));
         if let (Some(host), Some(text)) = (&guest.host, guest.wasi.as_ref().and_then(|wasi| wasi.output.text())) {

@@ -18,7 +18,8 @@ pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(options as syn::parse::Nothing);
     let item = syn::parse_macro_input!(item as DeriveInput);
     quote! {
-        #[derive(::sprag_guest::serde::Serialize, ::sprag_guest::serde::Deserialize, ::sprag_guest::schemars::JsonSchema)]
+        #[derive(::sprag_guest::serde::Serialize, ::sprag_guest::serde::Deserialize)]
+        #[derive(::sprag_guest::schemars::JsonSchema)]
         #[serde(crate = "::sprag_guest::serde")]
         #[schemars(crate = "::sprag_guest::schemars")]
         #item
@@ -51,12 +52,12 @@ fn expand_activity(options: TokenStream, item: TokenStream) -> syn::Result<proc_
         return Err(Error::new(sig.generics.span(), "an activity cannot be generic"));
     }
     let (argument, input_schema) = match Vec::from_iter(&sig.inputs).as_slice() {
-        [] => (quote!(), quote!(::core::option::Option::None)),
+        [] => (quote!(), quote!(None)),
         [FnArg::Typed(input)] => {
             let ty = &input.ty;
             (
                 quote_spanned!(ty.span()=> ::sprag_guest::internal::read::<#ty>(_input)?),
-                quote_spanned!(ty.span()=> ::core::option::Option::Some(::sprag_guest::internal::input_schema::<#ty>())),
+                quote_spanned!(ty.span()=> Some(::sprag_guest::internal::input_schema::<#ty>())),
             )
         }
         _ => {

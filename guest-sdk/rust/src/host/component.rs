@@ -13,7 +13,12 @@ use crate::{Level, Step, internal::Plugin};
 
 #[allow(unsafe_code, reason = "generated code, which passes pointers to and from the host")]
 pub mod bindings {
-    wit_bindgen::generate!({ path: "wit", world: "plugin", pub_export_macro: true, export_macro_name: "export_component" });
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "plugin",
+        pub_export_macro: true,
+        export_macro_name: "export_component",
+    });
 }
 
 pub(crate) fn step() -> Step {

@@ -17,6 +17,8 @@ async fn the_example_passes_its_tests_builds_and_runs() {
     let project = sprag_test_guests::build_dir().join("docs");
     fs::create_dir_all(project.join("src")).unwrap();
     fs::write(project.join("Cargo.toml"), blocks("toml")[0].replace("../sprag", ROOT) + "[workspace]").unwrap();
+    fs::create_dir_all(project.join(".cargo")).unwrap();
+    fs::write(project.join(".cargo/config.toml"), blocks("toml")[1]).unwrap();
     fs::write(project.join("src/lib.rs"), blocks("rust").concat()).unwrap();
     fs::copy(format!("{ROOT}/examples/shop/plugins/Cargo.lock"), project.join("Cargo.lock")).unwrap();
 

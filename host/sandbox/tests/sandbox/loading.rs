@@ -46,6 +46,12 @@ async fn too_large() {
 }
 
 #[tokio::test]
+async fn tight_limits_on_values_do_not_refuse_a_manifest() {
+    let limits = Limits { value_size: 10, value_depth: 1, ..Limits::default() };
+    assert_eq!(SANDBOX.load(RAW.wasm().into(), &limits).await.unwrap().manifest().activities.len(), 1);
+}
+
+#[tokio::test]
 async fn another_world() {
     assert_refused(wasm("(component)"), &["another world", "exports nothing", "sprag_guest::export!"]).await;
     let changed = |from, to| wasm(&RAW.wat().replace(from, to));

@@ -90,7 +90,7 @@ async fn a_wait_for_memory_that_outlasts_the_time_out_is_a_limit() {
     let hold = async |mib: u32| {
         let holder = tokio::spawn(probe.call("hog", json!({"mib": mib, "hold_ms": 3_600_000})));
         probe.host.logged.notified().await;
-        holder
+        holder.abort_handle()
     };
     // Leaves enough for a call to start, and no more.
     let (small, holder) = (hold(4).await, hold(32).await);
@@ -100,17 +100,11 @@ async fn a_wait_for_memory_that_outlasts_the_time_out_is_a_limit() {
     holder.abort();
 }
 
-/// Runs in a process of its own, to see that process's peak.
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
 async fn a_crowd_of_hogs_stays_within_the_node() {
-    const ALONE: &str = "SPRAG_TEST_ALONE";
-    if std::env::var_os(ALONE).is_none() {
-        probe().await;
-        let mut test = std::process::Command::new(std::env::current_exe().unwrap());
-        let ran = test.args(["a_crowd_of_hogs", "--nocapture"]).env(ALONE, "1").output().unwrap();
-        let report = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
-        return assert!(ran.status.success() && report.contains("1 passed"), "{report}");
+    if !crate::support::is_alone("a_crowd_of_hogs").await {
+        return;
     }
     let peak = || {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();

@@ -72,3 +72,43 @@ async fn calls_work_when_the_pool_does_not_fit_the_address_space() {
     assert_fault(&probe.fault("hog", json!({"mib": 100})).await, "limit", "100 MiB");
     assert_fault(&probe.fault("recurse", Value::Null).await, "trap", "stack");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_ticker_rests_while_no_guest_runs_and_ends_with_the_sandbox() {
+    use crate::support::{Plugin, is_alone};
+
+    if !is_alone("the_ticker_rests").await {
+        return;
+    }
+    // How often the thread has slept, once that has stayed the same for a while.
+    let settled = async || {
+        let sleeps = || {
+            let threads = std::fs::read_dir("/proc/self/task").unwrap();
+            let mut threads =
+                threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("status")).ok());
+            let ticker = threads.find(|status| status.contains("sprag-ticker"))?;
+            ticker.lines().find(|line| line.starts_with("voluntary_ctxt_switches")).map(str::to_owned)
+        };
+        for _ in 0..50 {
+            let before = sleeps();
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            if sleeps() == before {
+                return before;
+            }
+        }
+        panic!("it never stops ticking");
+    };
+    let sandbox = sprag_sandbox::Sandbox::new(options()).unwrap();
+    let mut probe = Plugin::open(&sandbox, &sprag_test_guests::probe()).await;
+    let sleeper = tokio::spawn(probe.call("sleep", json!({"ms": 3_600_000})));
+    let idle = settled().await.unwrap();
+
+    probe.timeout = Some(Duration::from_millis(20));
+    assert_fault(&probe.fault("spin", Value::Null).await, "timeout", "20ms");
+    assert_ne!(settled().await.unwrap(), idle);
+
+    sleeper.abort();
+    drop((sleeper.await, probe, sandbox));
+    assert_eq!(settled().await, None);
+}

@@ -138,9 +138,24 @@ pub async fn probe() -> Plugin {
 
 /// The probe, in a sandbox of its own.
 pub async fn probe_with(options: Options) -> Plugin {
-    // Fills the cache.
+    // Fills the cache, so that tests do not all compile it at once.
     probe().await;
     Plugin::open(&Sandbox::new(options).unwrap(), &sprag_test_guests::probe()).await
+}
+
+/// For a test that observes the whole process: unless this is that process, runs the test in one of its own.
+#[cfg(target_os = "linux")]
+pub async fn is_alone(test: &str) -> bool {
+    const ALONE: &str = "SPRAG_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        return true;
+    }
+    // Fills the cache, as compiling would disturb what the test observes.
+    probe().await;
+    let ran = std::process::Command::new(std::env::current_exe().unwrap()).arg(test).env(ALONE, "1").output().unwrap();
+    let report = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+    assert!(ran.status.success() && report.contains(" 1 passed"), "{report}");
+    false
 }
 
 #[track_caller]
