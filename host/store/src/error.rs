@@ -36,6 +36,15 @@ pub enum Error {
         /// What gave it away.
         reason: String,
     },
+    /// A store that was not closed has been moved or copied without its journal.
+    #[error(
+        "the store {place} was not closed, and its last commits are in {place}-journal, which is missing: put that \
+         file back, or create it empty to go on without them"
+    )]
+    JournalMissing {
+        /// The store's file.
+        place: String,
+    },
     /// A transaction wrote a key of this length, which is zero or over [`MAX_KEY_LEN`].
     #[error("a key must have 1 to {MAX_KEY_LEN} bytes, and this one has {0}")]
     KeyLength(usize),

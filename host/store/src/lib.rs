@@ -25,7 +25,9 @@ mod error;
 mod range;
 mod store;
 
-pub use backend::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use backend::PostgresStore;
+pub use backend::{MemoryStore, RedbStore};
 pub use bytes::Bytes;
 pub use db::{Db, Mark, Txn};
 pub use error::Error;
@@ -34,7 +36,7 @@ pub use store::{Check, Commit, Digest, Row, Stamp, Store, Tenure, Verdict, Write
 
 /// Faults for tests and simulations to inject.
 pub mod testing {
-    pub use crate::backend::Faults;
+    pub use crate::backend::{Faults, PowerCutDisk};
 }
 
 /// The longest key, in bytes. It fits in an entry of a PostgreSQL index.

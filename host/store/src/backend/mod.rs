@@ -1,13 +1,18 @@
 //! The back ends, and what those that run in this process share.
 
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod redb;
 
-pub use memory::{Faults, MemoryStore};
-
-use crate::{Check, Digest, Error, Limit, Range, Row};
+pub use self::memory::{Faults, MemoryStore};
+#[cfg(feature = "postgres")]
+pub use self::postgres::PostgresStore;
+pub use self::redb::{PowerCutDisk, RedbStore};
+use crate::{Check, Digest, Limit, Range, Row};
 
 /// Whether every check holds of the rows that `scan` finds.
-fn checks_hold(checks: &[Check], scan: impl Fn(&Range, Limit) -> Result<Vec<Row>, Error>) -> Result<bool, Error> {
+fn checks_hold<E>(checks: &[Check], scan: impl Fn(&Range, Limit) -> Result<Vec<Row>, E>) -> Result<bool, E> {
     for check in checks {
         let holds = match check {
             Check::Key(key, stamp) => {

@@ -1,0 +1,108 @@
+//! The two files of a store: the tree, and the journal beside it.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use redb::StorageBackend;
+use redb::backends::FileBackend;
+
+pub type Storage = Arc<dyn StorageBackend>;
+
+/// Where the files are. Tests swap in a disk that loses power.
+pub trait Disk: Send + Sync + 'static {
+    /// The tree's file, locked until `unlock`. `None` if someone else holds it.
+    fn lock(&self) -> io::Result<Option<Storage>>;
+    fn unlock(&self) -> io::Result<()>;
+    fn find_journal(&self) -> io::Result<Option<Storage>>;
+    /// Opens the journal, creating it durably if need be.
+    fn create_journal(&self) -> io::Result<Storage>;
+    fn remove_journal(&self) -> io::Result<()>;
+}
+
+pub struct FileDisk {
+    tree: PathBuf,
+    journal: PathBuf,
+    /// The lock is held here and not by redb, so that it outlasts reopening redb after an error.
+    locked: Mutex<Option<File>>,
+}
+
+impl FileDisk {
+    pub fn create(path: &Path) -> io::Result<FileDisk> {
+        let path = std::path::absolute(path)?;
+        let missing = path.ancestors().take_while(|path| !path.exists()).count();
+        if missing > 0 {
+            let mut folders = DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+            folders.recursive(true).create(path.parent().unwrap_or(&path))?;
+            open(&path, true)?.sync_all()?;
+            path.ancestors().take(missing).try_for_each(sync_entry)?;
+        }
+        // Through whichever link the store is opened, it has one journal.
+        let tree = path.canonicalize()?;
+        let mut journal = tree.clone().into_os_string();
+        journal.push("-journal");
+        Ok(FileDisk { tree, journal: journal.into(), locked: Mutex::new(None) })
+    }
+}
+
+impl Disk for FileDisk {
+    fn lock(&self) -> io::Result<Option<Storage>> {
+        let mut locked = self.locked.lock();
+        let file = match &mut *locked {
+            Some(file) => file,
+            None => {
+                let file = open(&self.tree, false)?;
+                match file.try_lock() {
+                    Ok(()) => locked.insert(file),
+                    Err(TryLockError::WouldBlock) => return Ok(None),
+                    Err(TryLockError::Error(error)) => return Err(error),
+                }
+            }
+        };
+        Ok(Some(storage(file.try_clone()?)))
+    }
+
+    fn unlock(&self) -> io::Result<()> {
+        self.locked.lock().take().map_or(Ok(()), |file| file.unlock())
+    }
+
+    fn find_journal(&self) -> io::Result<Option<Storage>> {
+        match open(&self.journal, false) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            file => file.map(storage).map(Some),
+        }
+    }
+
+    fn create_journal(&self) -> io::Result<Storage> {
+        let file = open(&self.journal, true)?;
+        sync_entry(&self.journal)?;
+        Ok(storage(file))
+    }
+
+    fn remove_journal(&self) -> io::Result<()> {
+        fs::remove_file(&self.journal)
+    }
+}
+
+fn storage(file: File) -> Storage {
+    Arc::new(FileBackend::new(file))
+}
+
+fn open(path: &Path, create: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).write(true).create(create).open(path)
+}
+
+/// Makes the name of a new file or folder survive a power cut. Only Unix can sync a folder, or needs to.
+fn sync_entry(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,199 @@
+//! The back end for one node: a redb file, with a journal beside it while it is being written.
+
+mod disk;
+mod gate;
+mod journal;
+mod power_cut;
+mod rows;
+mod tree;
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use parking_lot::{Mutex, RwLock};
+use redb::StorageError;
+
+use self::disk::{Disk, FileDisk};
+pub use self::power_cut::PowerCutDisk;
+use self::rows::Snapshot;
+use self::tree::Tree;
+use crate::{Commit, Error, Limit, Range, Row, Store, Tenure, Verdict};
+
+/// The version of the tables and the journal.
+const FORMAT: u32 = 1;
+
+/// A store in a file, which one process holds at a time.
+///
+/// Reads run on the caller's thread, and batches on tokio's blocking pool. Dropping it without
+/// [`close`](Store::close) loses nothing, but leaves the journal for the next open to replay.
+pub struct RedbStore(Arc<Shared>);
+
+struct Shared {
+    place: String,
+    disk: Arc<dyn Disk>,
+    /// The rows as of the last batch, if the store has any, or why it cannot be read.
+    snapshot: RwLock<Result<Option<Snapshot>, Error>>,
+    /// `None` after a failure or a close.
+    tree: Mutex<Option<Tree>>,
+    acquired: AtomicBool,
+}
+
+impl RedbStore {
+    /// Opens and locks the store at `path`, creating the file and its folders for the owner alone if need be.
+    ///
+    /// A store that was closed is not changed until its first batch, and nor is a file that is refused. This blocks
+    /// while it recovers a store that was not closed.
+    pub fn open(path: impl AsRef<Path>) -> Result<RedbStore, Error> {
+        let place = path.as_ref().display().to_string();
+        let disk = FileDisk::create(path.as_ref()).map_err(|error| Failure::from(error).at(&place))?;
+        RedbStore::on(Arc::new(disk), place)
+    }
+
+    fn on(disk: Arc<dyn Disk>, place: String) -> Result<RedbStore, Error> {
+        let shared =
+            Shared { place, disk, snapshot: RwLock::new(Ok(None)), tree: Mutex::new(None), acquired: false.into() };
+        shared.with_tree(|tree| Tree::open(shared.disk.clone()).map(|opened| *tree = Some(opened)))?;
+        Ok(RedbStore(Arc::new(shared)))
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Shared) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let shared = self.0.clone();
+        let done = tokio::task::spawn_blocking(move || work(&shared)).await;
+        done.map_err(|error| Error::unavailable(format_args!("{}: {error}", self.0.place)))?
+    }
+}
+
+impl Shared {
+    /// Runs `work`, and then shows readers the result. If it fails the tree is dropped, as redb needs.
+    fn with_tree<T>(&self, work: impl FnOnce(&mut Option<Tree>) -> Result<T, Failure>) -> Result<T, Error> {
+        let mut slot = self.tree.lock();
+        let mut tree = slot.take();
+        let done = work(&mut tree).and_then(|result| Ok((result, tree.as_ref().map(Tree::snapshot).transpose()?)));
+        let (result, snapshot) = match done.map_err(|failure| failure.at(&self.place)) {
+            Ok((result, snapshot)) => {
+                *slot = tree;
+                (Ok(result), snapshot.ok_or_else(|| Failure::Closed.at(&self.place)))
+            }
+            Err(error) => (Err(error.clone()), Err(error)),
+        };
+        *self.snapshot.write() = snapshot;
+        result
+    }
+
+    /// Ends the readers' transaction, which would keep the database open.
+    fn stop_reads(&self) {
+        *self.snapshot.write() = Err(Failure::Closed.at(&self.place));
+    }
+
+    fn read<T: Default>(&self, read: impl FnOnce(&Snapshot) -> Result<T, StorageError>) -> Result<T, Error> {
+        let result = match &*self.snapshot.read() {
+            Ok(Some(rows)) => read(rows),
+            Ok(None) => Ok(T::default()),
+            Err(error) => return Err(error.clone()),
+        };
+        result.map_err(|error| Failure::from(error).at(&self.place))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // Closing the file would do it too, but not while a child process that is being spawned shares it.
+        self.disk.unlock().ok();
+    }
+}
+
+#[async_trait]
+impl Store for RedbStore {
+    async fn acquire(&self) -> Result<Tenure, Error> {
+        self.blocking(|shared| {
+            shared.with_tree(|slot| {
+                // Only a tree that was just opened is known to be sound: redb may have failed a read since.
+                let is_first = !shared.acquired.swap(true, Ordering::Relaxed);
+                let tree = match slot.take().filter(|_| is_first) {
+                    Some(tree) => slot.insert(tree),
+                    None => {
+                        shared.stop_reads();
+                        slot.insert(Tree::open(shared.disk.clone())?)
+                    }
+                };
+                Ok(Tenure { incarnation: tree.next_incarnation(), fence: None })
+            })
+        })
+        .await
+    }
+
+    async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error> {
+        self.0.read(|table| rows::get(table, key))
+    }
+
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
+        self.0.read(|table| rows::scan(table, range, limit))
+    }
+
+    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
+        self.blocking(|shared| shared.with_tree(|tree| tree.as_mut().ok_or(Failure::Closed)?.apply(batch))).await
+    }
+
+    async fn close(&self) -> Result<(), Error> {
+        self.blocking(|shared| {
+            shared.with_tree(|tree| {
+                shared.stop_reads();
+                let closed = tree.take().map_or(Ok(()), Tree::close);
+                shared.disk.unlock()?;
+                closed
+            })
+        })
+        .await
+    }
+}
+
+/// An [`Error`] that lacks only the store's name.
+enum Failure {
+    Redb(redb::Error),
+    Locked,
+    Closed,
+    NewerFormat(u32),
+    NotAStore(String),
+    JournalMissing,
+}
+
+impl<E: Into<redb::Error>> From<E> for Failure {
+    fn from(error: E) -> Failure {
+        Failure::Redb(error.into())
+    }
+}
+
+impl Failure {
+    /// Tells a file that is no store from one that could not be read.
+    fn opening(error: redb::Error) -> Failure {
+        match error {
+            redb::Error::Io(error) if error.kind() == ErrorKind::InvalidData => {
+                Failure::NotAStore("it is another kind of file".into())
+            }
+            redb::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                Failure::NotAStore("it is cut short".into())
+            }
+            redb::Error::Corrupted(detail) => Failure::NotAStore(format!("it is damaged ({detail})")),
+            redb::Error::UpgradeRequired(_) => Failure::NotAStore("it is another program's redb database".into()),
+            error => Failure::Redb(error),
+        }
+    }
+
+    fn at(self, place: &str) -> Error {
+        let place = place.to_owned();
+        match self {
+            Failure::Redb(error) => Error::unavailable(format_args!("{place}: {error}")),
+            Failure::Locked => Error::Locked { place },
+            Failure::Closed => Error::unavailable(format_args!("{place} is closed")),
+            Failure::NewerFormat(found) => Error::NewerFormat { place, found, supported: FORMAT },
+            Failure::NotAStore(reason) => Error::NotAStore { place, reason },
+            Failure::JournalMissing => Error::JournalMissing { place },
+        }
+    }
+}
