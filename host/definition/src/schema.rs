@@ -56,12 +56,17 @@ impl Schema {
 
     /// Up to ten ways in which a value does not match, or the first if the value is larger than 16 KiB.
     pub fn violations(&self, value: &Json) -> Vec<Violation> {
+        self.violations_up_to(MAX_VIOLATIONS, value)
+    }
+
+    /// The same with another bound, for a caller that will discard some.
+    pub(crate) fn violations_up_to(&self, most: usize, value: &Json) -> Vec<Violation> {
         if self.validator.is_valid(Instance::new(value, None)) {
             return Vec::new();
         }
         let allowance = Cell::new(MAX_NESTED);
         let errors: Vec<_> = if value.size() <= MAX_SURVEYED {
-            self.validator.iter_errors(Instance::new(value, None)).take(MAX_VIOLATIONS).collect()
+            self.validator.iter_errors(Instance::new(value, None)).take(most).collect()
         } else {
             self.validator.validate(Instance::new(value, Some(&allowance))).err().into_iter().collect()
         };

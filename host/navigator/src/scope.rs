@@ -71,7 +71,11 @@ impl Walk<'_> {
     }
 
     pub(crate) fn duration(&self, key: &str, template: &Template) -> Result<Duration, Fault> {
-        parsed(key, "a duration", &self.eval(template)?, units::parse_duration)
+        // `deadline - now` is negative once the deadline has passed, and then there is nothing to wait for.
+        parsed(key, "a duration", &self.eval(template)?, |text| match text.strip_prefix('-') {
+            Some(past) => units::parse_duration(past).map(|_| Duration::ZERO),
+            None => units::parse_duration(text),
+        })
     }
 
     pub(crate) fn time(&self, key: &str, template: &Template) -> Result<Time, Fault> {

@@ -140,6 +140,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn finish_by(&mut self, result: Json, by: Option<Name>) -> Flow {
+        self.end_iterations();
         if let Some(into) = &self.step().into {
             self.branch.runs.top.vars.set(into, result);
         }
@@ -163,7 +164,7 @@ impl<'a> Walk<'a> {
         if self.is_run_frame(index) {
             self.branch.runs.pop();
         } else {
-            self.end_iteration(step);
+            self.end_iterations();
             self.touch();
             if step.commit_after {
                 self.boundary();

@@ -51,7 +51,7 @@ fn check_one(name: &str, schema: &Schema, written: &Written, report: &mut Report
     };
     // Under an `if`, which rules a literal member must meet may hang on a computed one.
     let literals_are_certain = node.is_data || !schema.source().text().contains("\"if\":");
-    for violation in schema.violations(&node.to_json()) {
+    for violation in schema.violations_up_to(usize::MAX, &node.to_json()) {
         let is_certain = |part: &&Node| violation.about_shape || (part.is_data && literals_are_certain);
         let Some(part) = node.at(&violation.pointer).filter(is_certain) else { continue };
         let keys = part.as_map().map(|members| wrong_keys(&violation.message, members, schema)).unwrap_or_default();

@@ -24,9 +24,9 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
     ("message", &["channel", "key", "id", "data"]),
 ];
 
-/// Whether the engine gives this name a meaning.
+/// Whether the engine gives this name a meaning in steps. Only a trigger sees `message`, and it sees no variables.
 pub(crate) fn is_reserved(name: &str) -> bool {
-    BUILT_IN.iter().any(|(reserved, _)| *reserved == name)
+    name != "message" && BUILT_IN.iter().any(|(reserved, _)| *reserved == name)
 }
 
 pub(super) fn resolve(draft: &mut Draft, speller: &Speller) {
@@ -125,8 +125,9 @@ impl<'a> Scopes<'a, '_> {
         if self.constants.contains_key(name) {
             return None;
         }
-        let owner = self.owner(name, *region);
-        if (owner.is_some() || is_reserved(name))
+        let is_the_message = name == "message" && matches!(self.names.regions[*region].kind, RegionKind::Trigger);
+        let owner = self.owner(name, *region).filter(|_| !is_the_message);
+        if (owner.is_some() || is_reserved(name) || name == "message")
             && let Some(why) = self.why_unseen(name, *region)
         {
             report.error(span, format!("`{name}` does not exist here")).help(why);
@@ -153,7 +154,7 @@ impl<'a> Scopes<'a, '_> {
         match (name, &self.names.regions[region].kind) {
             ("message" | "now", RegionKind::Trigger) => None,
             (_, RegionKind::Trigger) => Some("there is no instance yet: a trigger sees `message`, constants and `now`"),
-            ("message", _) => {
+            ("message", _) if self.owner(name, region).is_none() => {
                 Some("only a trigger's `when` sees it; in steps, use `input` or the `into` of a `receive`")
             }
             ("fault", _) if !matches!(nearest(), Some((_, RegionKind::Handler))) => {

@@ -1,4 +1,4 @@
-//! The examples in docs/processes.md.
+//! The examples in the manual.
 
 use sprag_definition::{Source, compile, outline};
 

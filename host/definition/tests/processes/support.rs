@@ -105,6 +105,10 @@ pub fn order() -> &'static str {
 }
 
 pub fn manual_examples() -> impl Iterator<Item = &'static str> {
-    let manual = include_str!("../../../../docs/processes.md");
-    manual.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
+    let pages = [
+        include_str!("../../../../docs/processes.md"),
+        include_str!("../../../../docs/transactions.md"),
+        include_str!("../../../../docs/faults.md"),
+    ];
+    pages.into_iter().flat_map(|page| page.split("```yaml\n").skip(1)).map(|rest| rest.split_once("```").unwrap().0)
 }

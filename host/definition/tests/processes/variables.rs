@@ -25,7 +25,7 @@ catch: [{ steps: [{ choice: [{ receive: { channel: c }, into: d }] }] }]",
 #[test]
 fn constants_and_reserved_names_cannot_be_assigned() {
     refuses("constants: { c: 1 }\nvariables: { →c: 2 }\nsteps: [{ call: math.add, into: →c }]", &["a constant"; 2]);
-    for name in ["input", "now", "instance", "trigger", "steps", "fault", "message"] {
+    for name in ["input", "now", "instance", "trigger", "steps", "fault"] {
         refuses(&format!("steps: [{{ set: {{ →{name}: 1 }} }}]"), &["reserved"]);
         refuses(&format!("steps: []\nconstants: {{ →{name}: 1 }}"), &["reserved"]);
     }
@@ -58,6 +58,9 @@ fn a_triggers_condition_sees_the_message_and_no_instance() {
     accepts(&with("${message.data.n > c && message.key != string(now)}"));
     refuses(&with("${→input.n > →v}"), &["there is no instance yet"; 2]);
     refuses(&with("${→message.body}"), &["no field `body`"]);
+    accepts(
+        "triggers: [{ channel: c, when: '${message.key == 1}' }]\nsteps: [{ set: { message: 1 } }]\noutput: ${message.x}",
+    );
     refuses("output: ${→message.data}", &["only a trigger's `when`"]);
 }
 

@@ -41,6 +41,9 @@ pub(crate) struct Frame {
     /// The steps inside that finished before a reprocess, and are not run again.
     #[n(10)]
     pub finished: Option<Shared<Finished>>,
+    /// For a `for`, the outer variables that have the names of its iterations' own.
+    #[n(11)]
+    pub hidden: Option<Vars>,
     /// Whether it holds a savepoint. None is open at a commit.
     #[cbor(skip)]
     pub savepoint: bool,
@@ -48,9 +51,23 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(step: StepId, phase: Phase, mark: u64) -> Self {
-        let (deadline, saved, forgiven, input, finished) = Default::default();
+        let (deadline, saved, forgiven, input, finished, hidden) = Default::default();
         let (attempt, round, eventful, savepoint) = (1, 0, false, false);
-        Self { step, phase, attempt, round, mark, eventful, deadline, saved, forgiven, input, finished, savepoint }
+        Self {
+            step,
+            phase,
+            attempt,
+            round,
+            mark,
+            eventful,
+            deadline,
+            saved,
+            forgiven,
+            input,
+            finished,
+            hidden,
+            savepoint,
+        }
     }
 
     /// Counts another attempt, from which `retry` starts afresh.

@@ -54,12 +54,6 @@ impl Vars {
         }
     }
 
-    pub(crate) fn remove(&mut self, name: &str) {
-        if let Ok(index) = self.find(name) {
-            self.list_mut().remove(index);
-        }
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Name, &Json)> {
         self.list().iter().map(|var| (&var.name, &var.value.0))
     }
@@ -74,6 +68,22 @@ impl Vars {
         for var in other.list().iter().filter(|var| var.assigned && wanted(&var.name)) {
             self.set(&var.name, var.value.0.clone());
         }
+    }
+
+    /// Moves these names out, into a set of their own.
+    pub(crate) fn take(&mut self, names: &[Name]) -> Self {
+        let mut taken = Self::default();
+        for name in names {
+            if let Ok(index) = self.find(name) {
+                taken.put(self.list_mut().remove(index));
+            }
+        }
+        taken
+    }
+
+    /// Puts back what [`Vars::take`] took.
+    pub(crate) fn restore(&mut self, taken: &Self) {
+        taken.list().iter().for_each(|var| self.put(var.clone()));
     }
 
     /// Those that differ from `before`.

@@ -1,6 +1,6 @@
 //! `while`, and `for` and `parallel` when they run in order.
 
-use sprag_definition::{Block, ForStep, Kind, ParallelStep, Step, Template};
+use sprag_definition::{Block, ForStep, Kind, ParallelStep, Template};
 use sprag_types::{Fault, Json, Limits, units};
 
 use crate::{
@@ -74,6 +74,8 @@ impl Walk<'_> {
         let list = self.eval(&each.list)?;
         list.as_array().ok_or_else(|| wrong_type("in", "a list", &list))?;
         let progress = Progress { list: Value(list), ..Progress::default() };
+        let same_names = self.branch.runs.top.vars.take(&each.locals);
+        self.branch.frames.top.hidden.get_or_insert(same_names);
         if each.concurrency > 1 {
             return self.fork(progress);
         }
@@ -96,16 +98,17 @@ impl Walk<'_> {
             let results = progress.results(self.env.limits)?;
             return self.finish(results);
         };
-        self.end_iteration(self.step());
+        self.branch.runs.top.vars.take(&each.locals);
         self.branch.runs.top.vars.set(&each.item, item);
         self.branch.frames.top.phase = Phase::Loop(Box::new(progress));
         self.run_block(&each.body)
     }
 
-    /// Forgets the variables that belong to one iteration of `step`.
-    pub(crate) fn end_iteration(&mut self, step: &Step) {
-        if let Kind::For(each) = &step.kind {
-            each.locals.iter().for_each(|name| self.branch.runs.top.vars.remove(name));
+    /// Called as the top frame ends: the variables of a last iteration go, and those that they hid come back.
+    pub(crate) fn end_iterations(&mut self) {
+        if let (Kind::For(each), Some(hidden)) = (&self.step().kind, self.branch.frames.top.hidden.take()) {
+            self.branch.runs.top.vars.take(&each.locals);
+            self.branch.runs.top.vars.restore(&hidden);
         }
     }
 }

@@ -1,0 +1,271 @@
+use std::collections::BTreeSet;
+
+use sprag_engine::{Action, Error, InboxKind, Repair, Status};
+
+use crate::world::*;
+
+async fn repair(world: &World, request: &str) -> Result<sprag_engine::Instance, Error> {
+    world.repair("i", json(request).to().unwrap(), &admin()).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn retry_backs_off_and_its_count_survives_a_restart() {
+    let mut world = World::new(
+        r#"
+        steps:
+          - call: t.do
+            with: { tag: a, fail: busy, retry: true }
+            retry: { attempts: 4, delay: 10s, backoff: 3, max-delay: 60s }"#,
+    )
+    .await;
+    assert_eq!(world.launch().await.status, Status::Waiting);
+    world.crash().await;
+    assert_eq!(world.settled("i").await.trouble(), (Status::Failed, "busy"));
+    let calls = world.calls("a");
+    assert_eq!(calls.iter().map(|call| call.attempt).collect::<Vec<_>>(), [1, 2, 3, 4]);
+    for (pair, range) in calls.windows(2).zip([10.0..=12.6, 30.0..=37.6, 48.0..=60.1]) {
+        assert!(range.contains(&(pair[1].at - pair[0].at).as_secs_f64()), "{pair:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_retryable_or_named_faults_are_retried() {
+    for (on, calls) in [("[other]", 1), ("[oops]", 3)] {
+        let world = World::new(&format!(
+            "steps: [{{ call: t.do, with: {{ tag: a, fail: oops }}, retry: {{ attempts: 3, delay: 0s, on: {on} }} }}]"
+        ))
+        .await;
+        assert_eq!((world.run().await.status, world.calls("a").len()), (Status::Failed, calls));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thousand_that_fail_together_retry_apart() {
+    let world = World::new(
+        r#"
+        steps:
+          - wait: { until: "2027-01-04T10:00:00Z" }
+          - { call: t.do, with: { tag: a, fail: busy, retry: true }, retry: { attempts: 2, delay: 10s, max-delay: 11s } }"#,
+    )
+    .await;
+    for _ in 0..1000 {
+        world.start("p", json("1"), Default::default()).await.unwrap();
+    }
+    world.idle(time("2h")).await.unwrap();
+    let calls = world.calls("a");
+    let waits: BTreeSet<_> =
+        calls.iter().filter(|call| call.attempt == 2).map(|call| (call.at - calls[0].at).as_millis() / 100).collect();
+    assert_eq!(calls.len(), 2000);
+    assert!(waits.len() >= 20 && *waits.last().unwrap() <= 110, "{waits:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_block_that_retries_starts_over_from_its_rollback() {
+    let world = World::new(
+        r#"
+        variables: { n: 0 }
+        steps:
+          - transaction:
+              - set: { n: "${n + 1}" }
+              - { call: t.do, with: { add: { k: 1 } } }
+              - { call: t.do, with: { tag: b, fail: busy, retry: true, times: 2 } }
+            retry: { attempts: 3 }
+        output: ${n}"#,
+    )
+    .await;
+    assert_eq!((world.run().await.done().as_str(), world.value("k").await), ("1", Some(1)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_time_out_is_raised_at_its_own_step() {
+    for body in [
+        "{ call: t.do, with: { sleep: 1h } }",
+        "{ wait: 1h }",
+        "{ receive: { channel: c } }",
+        "{ task: { title: t, for: a } }",
+        "{ run: slow }",
+    ] {
+        let world = World::new(&format!(
+            r#"
+            steps:
+              - scope:
+                  - scope: [{body}]
+                    catch: [{{ steps: [{{ end: inner }}] }}]
+                timeout: 1m
+                catch: [{{ fault: timeout, steps: [{{ end: "${{string(now).substring(11, 19)}}" }}] }}]
+            ---
+            process: slow
+            steps: [{{ wait: 1h }}]"#
+        ))
+        .await;
+        assert_eq!(world.run().await.done(), r#""09:01:00""#, "{body}");
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_time_out_ends_a_loop_that_never_waits() {
+    let world =
+        World::new(r#"steps: [{ while: true, timeout: 1s, steps: [{ call: t.do, with: { sleep: 1ms } }] }]"#).await;
+    assert_eq!(world.run().await.trouble(), (Status::Failed, "timeout"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn reprocess_goes_on_from_the_fault() {
+    let world = World::new(
+        r#"
+        mode: stateful
+        steps:
+          - { call: t.do, with: { tag: a } }
+          - for: x
+            in: [1, 2, 3]
+            steps: [{ id: b, call: t.do, with: "${x == 2 ? {'tag': 'bad', 'fail': 'oops', 'times': 1} : {'tag': 'b'}}" }]"#,
+    )
+    .await;
+    let failed = world.run().await;
+    assert_eq!(
+        (failed.trouble(), failed.at().as_str(), failed.active[0].iteration),
+        ((Status::Failed, "oops"), "b", Some(1))
+    );
+    let items = world.inbox_of(&admin()).await;
+    assert_eq!((items.len(), items[0].kind, items[0].step.as_deref()), (1, InboxKind::Failed, Some("b")));
+
+    world.reprocess("i", false, &admin()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!((world.tags().as_str(), world.keys("bad")), ("a b bad bad b", 1));
+    assert!(matches!(world.reprocess("i", false, &admin()).await, Err(Error::Refused(_))));
+    world.assert_tidy().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn reprocessing_can_be_turned_off() {
+    let world = World::with("steps: [{ raise: oops }]", |options| options.recovery.reprocess = false).await;
+    world.run().await;
+    assert!(world.reprocess("i", false, &admin()).await.unwrap_err().to_string().contains("recovery.reprocess"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn stop_asks_only_the_nearest_catch_and_raise_always_propagates() {
+    for (step, expected) in [
+        ("{ call: t.do, with: { fail: far } }", Status::Stopped),
+        ("{ call: t.do, with: { fail: near } }", Status::Completed),
+        ("{ raise: far }", Status::Completed),
+    ] {
+        let world = World::new(&format!(
+            r#"
+            on-fault: stop
+            steps:
+              - scope:
+                  - scope: [{{ scope: [{step}] }}]
+                    catch: [{{ fault: near, steps: [] }}]
+                catch: [{{ fault: far, steps: [] }}]"#
+        ))
+        .await;
+        assert_eq!(world.run().await.status, expected, "{step}");
+    }
+}
+
+const STOPS: &str = r#"
+    variables: { v: bad, r: untouched }
+    steps:
+      - scope:
+          - scope:
+              - { id: s, call: t.do, with: { tag: s, fail: "${v}", result: ran }, into: r, on-fault: stop }
+            catch: [{ fault: other, steps: [] }]
+        catch: [{ steps: [{ end: "caught ${fault.name}" }] }]
+    output: ${r}"#;
+
+#[tokio::test(start_paused = true)]
+async fn each_kind_of_repair_goes_on_in_its_own_way() {
+    for (request, output) in [
+        (r#"{"step": "s", "action": "retry", "variables": {"v": null}}"#, r#""ran""#),
+        (r#"{"step": "s", "action": "retry", "input": {"result": "edited"}}"#, r#""edited""#),
+        (r#"{"step": "s", "action": "complete", "result": 7}"#, "7"),
+        (r#"{"action": "skip"}"#, r#""untouched""#),
+        (r#"{"action": "fail"}"#, r#""caught bad""#),
+    ] {
+        let mut world = World::new(STOPS).await;
+        assert_eq!(world.run().await.trouble(), (Status::Stopped, "bad"));
+        assert_eq!(world.inbox_of(&admin()).await[0].kind, InboxKind::Stopped);
+        world.crash().await;
+        repair(&world, request).await.unwrap();
+        world.crash().await;
+        assert_eq!(world.settled("i").await.done(), output, "{request}");
+        assert!(world.items("i").await.iter().any(|item| item.by.as_deref() == Some("admin")));
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_that_cannot_be_made_changes_nothing() {
+    let world = World::new(STOPS).await;
+    world.run().await;
+    let before = world.rows().await;
+    for (request, reason) in [
+        (r#"{"step": "other", "action": "retry"}"#, "these are: `s` in branch 0"),
+        (r#"{"action": "retry", "variables": {"vv": 1}}"#, "did you mean `v`?"),
+        (r#"{"action": "retry", "variables": {"input": 1}}"#, "not a variable"),
+        (r#"{"action": "skip", "result": 1}"#, "only with the action `complete`"),
+    ] {
+        let refusal = repair(&world, request).await.unwrap_err().to_string();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+    assert_eq!(world.rows().await, before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_block_rolls_back_and_stops_as_a_whole() {
+    let world = World::new(
+        r#"
+        on-fault: stop
+        steps:
+          - id: block
+            transaction:
+              - { call: out.do, with: { tag: a, add: { k: 1 } } }
+              - { call: t.do, with: { tag: own, add: { audit: 1 } }, participate: false }
+              - { call: t.do, with: { tag: b, fail: oops, times: 1 } }"#,
+    )
+    .await;
+    let stopped = world.run().await;
+    assert_eq!((stopped.status, stopped.at().as_str(), world.value("k").await), (Status::Stopped, "block", None));
+    world.repair("i", Repair::new(Action::Retry), &admin()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!((world.tags().as_str(), world.keys("a"), world.value("k").await), ("a own b a b", 1, Some(1)));
+    world.assert_tidy().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_at_most_once_call_is_never_repeated_without_a_repair() {
+    let process = r#"
+        steps:
+          - id: pay
+            call: out.do
+            with: { tag: pay, sleep: 1m, times: 1 }
+            at-most-once: true
+            timeout: 30s
+            retry: { attempts: 5 }
+            catch: [{ steps: [{ end: caught }] }]"#;
+    for crashes in [true, false] {
+        let mut world = World::new(process).await;
+        world.launch().await;
+        if crashes {
+            world.crash().await;
+        }
+        assert_eq!(world.settled("i").await.trouble(), (Status::Stopped, "outcome-unknown"));
+        assert_eq!(world.calls("pay").len(), 1);
+        world.repair("i", Repair::new(Action::Retry), &admin()).await.unwrap();
+        assert_eq!(
+            (world.settled("i").await.done().as_str(), world.calls("pay").len(), world.keys("pay")),
+            ("null", 2, 1)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fault_that_an_at_most_once_call_returns_is_an_ordinary_one() {
+    for name in ["declined", "invalid-data"] {
+        let world =
+            World::new(&format!("steps: [{{ call: out.do, with: {{ fail: {name} }}, at-most-once: true }}]")).await;
+        assert_eq!(world.run().await.trouble(), (Status::Failed, name));
+    }
+}

@@ -1,0 +1,113 @@
+use sprag_engine::{Error, Status};
+
+use crate::world::*;
+
+const OLD: &str = r#"
+    steps:
+      - { id: book, set: { v: 1 }, undo: [{ call: t.do, with: { tag: old-undo } }] }
+      - id: await
+        choice:
+          - { receive: { channel: c }, into: got }
+          - { wait: 1h, steps: [{ set: { got: late } }] }
+    output: ${['old', got]}"#;
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_instance_moves_by_its_steps_ids() {
+    let mut world = World::new(OLD).await;
+    world.launch().await;
+    world.launch_as("p", "cancelled", "1").await;
+    let new = OLD.replace(
+        "    steps:\n      - { id: book",
+        "    variables: { fresh: 5 }\n    steps:\n      - set: { unseen: 1 }\n      - { id: book",
+    );
+    let version = world
+        .deploy(&new.replace("['old', got]", "['new', got, v, fresh, unseen]").replace("old-undo", "new-undo"))
+        .await;
+    for id in ["i", "cancelled"] {
+        assert_eq!(world.migrate(id, &admin()).await.unwrap().version, version);
+    }
+    world.crash().await;
+    world.cancel("cancelled", &admin()).await.unwrap();
+    world.settled("cancelled").await;
+    world.publish("c", "", "7").await;
+    assert_eq!(
+        (world.settled("i").await.done().as_str(), world.tags().as_str()),
+        (r#"["new",7,1,5,null]"#, "new-undo")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_move_that_cannot_be_whole_is_refused_and_changes_nothing() {
+    for (new, reason) in [
+        (OLD.replace("id: await", "id: renamed"), "has no step `await`"),
+        (OLD.replace("channel: c", "channel: d"), "`await` waits for other events"),
+        (OLD.replace("id: book", "id: other"), "`book`, and the instance may still have to undo it"),
+        ("steps: [{ id: await, wait: 1h }]".into(), "`await` is a `wait` step"),
+        (
+            "steps: [{ scope: [{ id: await, choice: [{ receive: { channel: c } }, { wait: 1h }] }] }]".into(),
+            "has moved",
+        ),
+        ("process: other\noutput: 1".into(), "no process `p`"),
+    ] {
+        let world = World::new(OLD).await;
+        world.launch().await;
+        world.launch_as("p", "timed", "1").await;
+        world.deploy(&new).await;
+        let before = world.rows().await;
+        let refusal = world.migrate("i", &admin()).await;
+        assert!(matches!(&refusal, Err(Error::Refused(why)) if why.contains(reason)), "{refusal:?}");
+        assert_eq!(world.rows().await, before);
+        assert_eq!(world.settled("timed").await.done(), r#"["old","late"]"#);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_without_an_id_moves_only_while_its_list_is_unchanged() {
+    let world = World::new("steps: [{ wait: 1h }]\noutput: old").await;
+    world.launch().await;
+    world.deploy("steps: [{ wait: 1h }, { wait: 1h }]").await;
+    assert!(world.migrate("i", &admin()).await.unwrap_err().to_string().contains("its list has changed"));
+    world.deploy("steps: [{ wait: 1h }]\noutput: new").await;
+    world.migrate("i", &admin()).await.unwrap();
+    assert_eq!(world.settled("i").await.done(), r#""new""#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn repair_and_reprocess_can_move_to_the_fix_first() {
+    for (header, stops) in [("on-fault: stop", true), ("mode: stateful", false), ("mode: stateless", false)] {
+        let project = |value| {
+            format!(
+                "{header}\nsteps: [{{ id: all, for: x, in: [1, 2], steps: [{{ id: s, set: {{ y: '{value}' }} }}], collect: '${{y}}', into: ys }}]\noutput: ${{ys}}"
+            )
+        };
+        let world = World::new(&project("${1 / (2 - x)}")).await;
+        assert_eq!(world.run().await.status, if stops { Status::Stopped } else { Status::Failed });
+        world.deploy(&project("${x}")).await;
+        if stops {
+            world.repair("i", json(r#"{"action": "retry", "latest": true}"#).to().unwrap(), &admin()).await.unwrap();
+        } else {
+            world.reprocess("i", true, &admin()).await.unwrap();
+        }
+        assert_eq!(world.settled("i").await.done(), "[1,2]", "{header}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_move_waits_for_an_outside_call_and_takes_every_branch() {
+    let project = |output| {
+        format!(
+            r#"
+        steps:
+          - id: both
+            parallel:
+              - steps: [{{ id: a, call: out.do, with: {{ tag: a, sleep: 10s }} }}, {{ id: b, set: {{ x: {output} }} }}]
+              - steps: [{{ id: c, wait: 1m }}, {{ set: {{ y: {output} }} }}]
+        output: ${{[x, y]}}"#
+        )
+    };
+    let world = World::new(&project(1)).await;
+    world.launch().await;
+    world.deploy(&project(2)).await;
+    world.migrate("i", &admin()).await.unwrap();
+    assert_eq!((world.settled("i").await.done().as_str(), world.tags().as_str()), ("[2,2]", "a"));
+}

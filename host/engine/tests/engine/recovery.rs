@@ -1,0 +1,108 @@
+use sprag_engine::{Duty, Error, Start, Status};
+use sprag_store::testing::Faults;
+
+use crate::world::*;
+
+const THREE_STEPS: &str = r#"
+    mode: stateful
+    steps:
+      - { call: t.do, with: { tag: a, add: { k: 1 } } }
+      - { id: slow, call: t.do, with: { tag: b, add: { k: 10 }, sleep: 1m } }
+      - { call: t.do, with: { tag: c, add: { k: 100 } } }"#;
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_goes_on_from_its_last_checkpoint_without_being_asked() {
+    let mut world = World::new(THREE_STEPS).await;
+    world.launch().await;
+    world.crash().await;
+    pass("2m").await;
+    assert_eq!((world.tags().as_str(), world.value("k").await), ("a b b c", Some(111)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_engine_with_no_duty_runs_and_writes_nothing() {
+    let mut world = World::new(THREE_STEPS).await;
+    world.launch().await;
+    world.cut_power();
+    let before = world.rows().await;
+    world.boot(Duty::Nothing).await;
+    let seen = world.instance("i", time("1h")).await.unwrap();
+    assert_eq!((seen.status, seen.at().as_str(), world.tags().as_str()), (Status::Running, "slow", "a b"));
+    world.stop(time("1s")).await.unwrap();
+    assert_eq!(world.rows().await, before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_recover_instances_halt_until_resumed_or_a_start_with_it() {
+    let mut world = World::new(THREE_STEPS).await;
+    for id in ["x", "y"] {
+        world.launch_as("p", id, "1").await;
+    }
+    world.options.recovery.recover = false;
+    world.crash().await;
+    world.crash().await;
+    assert_eq!(world.after("x", "1h").await.status, Status::Halted);
+    world.resume("x", &admin()).await.unwrap();
+    world.settled("x").await.done();
+    assert_eq!(world.after("y", "1h").await.status, Status::Halted);
+    world.options.recovery.recover = true;
+    world.crash().await;
+    world.settled("y").await.done();
+    assert_eq!(world.value("k").await, Some(222));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_stop_cuts_short_goes_on_at_the_next_start_whatever_recover_says() {
+    let mut world = World::with(THREE_STEPS, |options| options.recovery.recover = false).await;
+    let caller = world.start("p", json("1"), Start { id: Some("i".into()), wait: time("1h"), ..Start::default() });
+    let stopping = async {
+        pass("1s").await;
+        world.stop(time("5s")).await.unwrap();
+    };
+    assert_eq!(tokio::join!(caller, stopping).0.unwrap().status, Status::Halted);
+    assert!(!world.is_ready());
+    assert!(matches!(world.start("p", json("1"), Start::default()).await, Err(Error::Unavailable(_))));
+    world.crash().await;
+    world.settled("i").await.done();
+    assert_eq!(world.value("k").await, Some(111));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_waits_for_an_outside_call() {
+    let mut world = World::new("steps: [{ call: out.do, with: { tag: a, sleep: 1m }, at-most-once: true }, { call: out.do, with: { tag: b } }]").await;
+    world.launch().await;
+    world.restart().await;
+    world.settled("i").await.done();
+    assert_eq!(world.tags(), "a b");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_engine_outlives_a_failing_disk() {
+    for faults in
+        [Faults { failed_batch: 1.0, ..Faults::default() }, Faults { uncertain_batch: 1.0, ..Faults::default() }]
+    {
+        let world = World::new(THREE_STEPS).await;
+        world.launch().await;
+        world.store.set_faults(faults);
+        let how = Start { id: Some("second".into()), ..Start::default() };
+        assert!(matches!(world.start("p", json("1"), how).await, Err(Error::Unavailable(_))));
+        pass("90s").await;
+        world.store.set_faults(Faults::default());
+        pass("10s").await;
+        assert!(world.is_ready());
+        world.launch_as("p", "second", "1").await;
+        for id in ["i", "second"] {
+            world.settled(id).await.done();
+        }
+        assert_eq!(world.value("k").await, Some(222));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn timers_that_fell_due_during_downtime_fire_at_the_start() {
+    let mut world = World::new("steps: [{ wait: 1h }, { call: t.do, with: { tag: a } }]").await;
+    world.launch().await;
+    world.crash_for("2h").await;
+    pass("1s").await;
+    assert_eq!(world.tags(), "a");
+}
