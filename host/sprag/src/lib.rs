@@ -1,1 +1,67 @@
-//! A durable process engine whose activities are sandboxed WebAssembly components.
+//! A durable process engine whose activities are sandboxed WebAssembly components, or a service's own functions.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use sprag::{Context, Engine, MemoryStore};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), sprag::Error> {
+//! let process = r#"
+//! process: greet
+//! steps:
+//!   - { call: text.shout, with: "Hello, ${input}", into: greeting }
+//! output: ${greeting}
+//! "#;
+//! let engine = Engine::builder()
+//!     .process("greet.yaml", process)
+//!     .pure_activity("text.shout", |_: Context, text: String| async move { Ok(text.to_uppercase()) })
+//!     .store(Arc::new(MemoryStore::new()))
+//!     .open()
+//!     .await?;
+//! let greeting: String = engine.run("greet", &"Ada").await?;
+//! assert_eq!(greeting, "HELLO, ADA");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It runs on the caller's tokio runtime, whose timers must be enabled, and installs no signal handler or logger.
+//! The feature `postgres` adds the PostgreSQL store.
+
+mod builder;
+mod check;
+mod engine;
+mod error;
+mod linker;
+mod native;
+mod project;
+mod storage;
+
+pub use builder::Builder;
+pub use check::Report;
+pub use engine::Engine;
+pub use error::Error;
+pub use native::{Context, State};
+pub use project::{Project, create_data_dir};
+pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
+pub use sprag_engine::{
+    Action, Active, ActiveState, DeadLetter, Duty, Engine as EngineCore, Envelope, Error as EngineError, Filter,
+    Happening, HistoryItem, InboxItem, InboxKind, Instance, Page, Paging, Repair, Sent, Start, StateEntry, Status,
+    Summary, Task,
+};
+pub use sprag_sandbox::{Error as SandboxError, Options as SandboxOptions, Sandbox};
+#[cfg(feature = "postgres")]
+pub use sprag_store::PostgresStore;
+pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store};
+pub use sprag_types::{
+    Actor, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, StepInfo, Time, View, suggest, units,
+};
+
+/// Does work that would hold up the runtime's other tasks.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,221 @@
+//! Describing an engine, and opening it.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+use sprag_definition::Source;
+use sprag_engine::Options;
+
+use crate::{
+    Bytes, Context, Diagnostic, Duty, Engine, EngineCore, EngineError, Error, Fault, Grants, Limits, Name, Project,
+    Report, Sandbox, Store, blocking,
+    check::{self, Checked},
+    engine::Opened,
+    linker::Linker,
+    native::Native,
+    project::{Component, Config, Origin, Place},
+    storage,
+};
+
+/// What an engine is to be made from: a project, things in memory, or both.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder {
+    project: Option<PathBuf>,
+    processes: Vec<Source>,
+    components: Vec<Component>,
+    natives: Vec<Native>,
+    activity_timeout: Option<Duration>,
+    limits: Option<Limits>,
+    store: Option<Arc<dyn Store>>,
+    sandbox: Option<Sandbox>,
+    duty: Option<Duty>,
+}
+
+/// What the builder and `sprag.toml` say together. No other file has been read.
+pub(crate) struct Setup {
+    pub project: Option<Project>,
+    pub config: Arc<Config>,
+    pub processes: Vec<Source>,
+    pub components: Vec<Component>,
+    pub natives: Vec<Native>,
+    pub linker: Arc<Linker>,
+    /// What is wrong so far.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Builder {
+    /// Takes the settings, components, processes and store of the project in this folder.
+    pub fn project(self, dir: impl Into<PathBuf>) -> Self {
+        Self { project: Some(dir.into()), ..self }
+    }
+
+    /// Adds a process from its YAML or JSON. Messages about it name `file_name`.
+    pub fn process(mut self, file_name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.processes.push(Source { path: file_name.into(), text: text.into() });
+        self
+    }
+
+    /// Adds a component from the content of its `.wasm` file.
+    pub fn component(mut self, name: impl Into<Name>, bytes: impl Into<Bytes>, grants: Grants) -> Self {
+        let name = name.into();
+        let place = Place::in_builder("component", &name);
+        self.components.push(Component::new(name, Origin::Memory(bytes.into()), grants, place));
+        self
+    }
+
+    /// Adds a function of the service's own as the activity `name`, which has the form `component.activity`.
+    ///
+    /// Calling it is an outside call: it begins only once all that it rests on is durable, and a process that calls it
+    /// is stateful. It may run again after a crash, so send [`Context::step`]'s idempotency key with its requests.
+    /// Input that does not fit `I` is the fault `invalid-data`, and a panic is `trap`.
+    pub fn activity<I, O, F>(
+        mut self,
+        name: impl Into<Name>,
+        function: impl Fn(Context, I) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        I: DeserializeOwned,
+        O: Serialize,
+        F: Future<Output = Result<O, Fault>> + Send + 'static,
+    {
+        self.natives.push(Native::new(name.into(), true, function));
+        self
+    }
+
+    /// Does [`Builder::activity`] for a function that has no effect but through [`Context::state`].
+    ///
+    /// It need not wait for the disk, and may be run on data that a conflict or a crash then takes back.
+    pub fn pure_activity<I, O, F>(
+        mut self,
+        name: impl Into<Name>,
+        function: impl Fn(Context, I) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        I: DeserializeOwned,
+        O: Serialize,
+        F: Future<Output = Result<O, Fault>> + Send + 'static,
+    {
+        self.natives.push(Native::new(name.into(), false, function));
+        self
+    }
+
+    /// How long a call to a native activity may take: 30 seconds by default. A step can only shorten it.
+    pub fn activity_timeout(self, timeout: Duration) -> Self {
+        Self { activity_timeout: Some(timeout), ..self }
+    }
+
+    /// Uses these limits in place of the project's `[limits]`.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
+    }
+
+    /// Uses this store in place of the project's.
+    pub fn store(self, store: Arc<dyn Store>) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Runs components in this sandbox, which engines can share. Its own options then bound memory and place the cache.
+    pub fn sandbox(self, sandbox: Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// How much the engine does without being asked: [`Duty::Everything`] by default.
+    pub fn duty(self, duty: Duty) -> Self {
+        Self { duty: Some(duty), ..self }
+    }
+
+    /// Finds all that is wrong with the settings, the components and the processes. It opens no store.
+    pub async fn check(&self) -> Report {
+        match self.set_up().await {
+            Ok(setup) => check::all(&setup).await.report,
+            Err(unreadable) => Report { diagnostics: vec![*unreadable], processes: Vec::new() },
+        }
+    }
+
+    /// Checks everything, opens the store, makes this the newest version, and takes up its duty.
+    ///
+    /// If checking finds an error, the store is neither touched nor created.
+    pub async fn open(self) -> Result<Engine, Error> {
+        let mut setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        let Checked { report, version } = check::all(&setup).await;
+        let Some((bundle, plans, activities)) = version else { return Err(Error::Project(report.diagnostics)) };
+        setup.diagnostics = report.diagnostics;
+        let engine = self.connect(setup, storage::Missing::Create).await?;
+        engine.deploy(bundle, plans, activities).await?;
+        self.begin(engine).await
+    }
+
+    /// Opens the store with the versions that it has, to read or operate it.
+    ///
+    /// It reads `sprag.toml` alone, so the project's other files may be broken or gone, and it compiles a component
+    /// only when an instance calls it. With [`Duty::Nothing`], a missing store file is created by the first write.
+    pub async fn open_as_stored(self) -> Result<Engine, Error> {
+        let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        if check::has_errors(&setup.diagnostics) {
+            return Err(Error::Project(setup.diagnostics));
+        }
+        let missing = if self.duty == Some(Duty::Nothing) { storage::Missing::Defer } else { storage::Missing::Create };
+        self.begin(self.connect(setup, missing).await?).await
+    }
+
+    /// Fails only if `sprag.toml` cannot be read at all.
+    async fn set_up(&self) -> Result<Setup, Box<Diagnostic>> {
+        let dir = self.project.clone();
+        let (project, diagnostics) = blocking(|| dir.map(Project::read)).await.transpose()?.unzip();
+        let config = project.as_ref().map(|project| project.config.clone()).unwrap_or_default();
+        let limits = Arc::new(self.limits.as_ref().unwrap_or(&config.limits).clone());
+        let components: Vec<_> =
+            project.iter().flat_map(|project| &project.components).chain(&self.components).cloned().collect();
+        let timeout = self.activity_timeout.unwrap_or(Grants::default().timeout);
+        let natives = self.natives.iter().map(|native| (native.name.clone(), native.activity(limits.clone(), timeout)));
+        let linker = Linker {
+            sandbox: tokio::sync::OnceCell::new_with(self.sandbox.clone()),
+            data_dir: project.as_ref().map(|project| project.data_dir().to_owned()),
+            memory: config.node.memory,
+            grants: components.iter().map(|component| (component.name.clone(), component.grants.clone())).collect(),
+            natives: natives.collect(),
+            limits,
+        };
+        let mut diagnostics = diagnostics.unwrap_or_default();
+        diagnostics.extend(check::declarations(&components, &self.natives));
+        Ok(Setup {
+            project,
+            config,
+            processes: self.processes.clone(),
+            components,
+            natives: self.natives.clone(),
+            linker: linker.into(),
+            diagnostics,
+        })
+    }
+
+    async fn connect(&self, setup: Setup, missing: storage::Missing) -> Result<Engine, Error> {
+        let Setup { project, config, linker, diagnostics: warnings, .. } = setup;
+        let store = match (&self.store, &project) {
+            (Some(store), _) => store.clone(),
+            (None, Some(project)) => storage::open(project, missing).await?,
+            (None, None) => {
+                return Err(Error::Setup("the engine has no store: give its builder a `project` or a `store`".into()));
+            }
+        };
+        let options = Options {
+            limits: Limits::clone(&linker.limits),
+            resident: config.node.resident,
+            queues: config.queues.clone(),
+            recovery: config.recovery.clone(),
+            ..Options::default()
+        };
+        let (limits, data_dir) = (linker.limits.clone(), linker.data_dir.clone());
+        let core = EngineCore::open(store, linker, options).await.map_err(|error| match error {
+            EngineError::Store(error) => Error::Store(error),
+            error => Error::Engine(error),
+        })?;
+        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, warnings })))
+    }
+
+    async fn begin(&self, engine: Engine) -> Result<Engine, Error> {
+        engine.begin(self.duty.unwrap_or(Duty::Everything)).await?;
+        Ok(engine)
+    }
+}

@@ -1,0 +1,176 @@
+//! Checking a whole project, which also yields the version to deploy.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use sprag_definition::{Catalog, CatalogEntry, Plans, compile, outline};
+use sprag_engine::{Activities, Bundle, Part};
+use sprag_types::Needs;
+
+use crate::{
+    Bytes, Diagnostic, Json, Outline, Severity, blocking,
+    builder::Setup,
+    linker::{Linker, full_name},
+    native::{self, Native},
+    project::{Component, Origin, Place, check_origin, read_component},
+};
+
+/// What checking found.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    /// Every error and warning: those of `sprag.toml` and the components first, then those of the processes.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The processes by name, with their modes and boundaries. There are none if there are errors.
+    pub processes: Vec<Outline>,
+}
+
+impl Report {
+    /// Whether anything keeps the project from running.
+    pub fn has_errors(&self) -> bool {
+        has_errors(&self.diagnostics)
+    }
+}
+
+pub(crate) struct Checked {
+    pub report: Report,
+    /// There is none if there are errors.
+    pub version: Option<(Bundle, Plans, Activities)>,
+}
+
+pub(crate) fn has_errors(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics.iter().any(|found| found.severity == Severity::Error)
+}
+
+/// What is wrong with the names and grants, wherever they were given.
+pub(crate) fn declarations(components: &[Component], natives: &[Native]) -> Vec<Diagnostic> {
+    const RULE: &str = "a name has up to 100 letters, digits, `-` and `_`";
+    let is_word = |name: &str| {
+        (1..=100).contains(&name.chars().count()) && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    let (mut found, mut taken) = (Vec::new(), BTreeSet::new());
+    for Component { name, grants, place, .. } in components {
+        if !is_word(name) {
+            found.push(place.error(format!("`{name}` cannot be the name of a component")).with_help(RULE));
+        } else if !taken.insert(name) {
+            found.push(place.error(format!("a second component is named `{name}`")));
+        }
+        found.extend(grants.http.iter().filter_map(|origin| check_origin(origin).err()).map(|why| place.error(why)));
+    }
+    for Native { name, .. } in natives {
+        let place = Place::in_builder("activity", name);
+        if !name.split_once('.').is_some_and(|(component, activity)| is_word(component) && is_word(activity)) {
+            let help = format!("write `component.activity`, where {RULE}");
+            found.push(place.error(format!("`{name}` cannot be the name of an activity")).with_help(help));
+        } else if !taken.insert(name) {
+            found.push(place.error(format!("a second activity is named `{name}`")));
+        }
+    }
+    found
+}
+
+pub(crate) async fn all(setup: &Setup) -> Checked {
+    let Setup { project, config, components, natives, linker, .. } = setup;
+    let catalog = Catalog { queues: config.queues.keys().cloned().collect(), ..Catalog::default() };
+    let mut draft = Draft {
+        bundle: Bundle { catalog, ..Bundle::default() },
+        activities: linker.natives.clone(),
+        diagnostics: setup.diagnostics.clone(),
+        // A grant that could not be read is no grant, which needs no second message.
+        trusts_grants: !has_errors(&setup.diagnostics),
+    };
+    for Native { name, outside, .. } in natives {
+        let entry = CatalogEntry { outside: *outside, uses_state: true, ..CatalogEntry::default() };
+        draft.bundle.catalog.activities.insert(name.clone(), entry);
+    }
+    let loaded = join_all(components.iter().map(|component| load(component, linker))).await;
+    for (component, loaded) in components.iter().zip(loaded) {
+        if let Err(error) = loaded.and_then(|(bytes, code)| draft.add(component, bytes, &code, linker)) {
+            draft.bundle.catalog.broken.insert(component.name.clone());
+            draft.diagnostics.extend(error.map(|error| *error));
+        }
+    }
+
+    let Draft { mut bundle, activities, mut diagnostics, .. } = draft;
+    // Both are in `sprag.toml`, and were found in two passes.
+    diagnostics.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    let (project, in_memory, limits) = (project.clone(), setup.processes.clone(), linker.limits.clone());
+    blocking(move || {
+        if let Some(project) = &project {
+            bundle.sources = project.processes(&limits, &mut diagnostics);
+        }
+        bundle.sources.extend(in_memory);
+        let compiled = compile(&bundle.sources, &bundle.catalog, &limits);
+        diagnostics.extend(compiled.diagnostics);
+        let plans = compiled.plans.filter(|_| !has_errors(&diagnostics));
+        let processes = plans.iter().flat_map(|plans| plans.processes.values()).map(|process| outline(process));
+        let report = Report { diagnostics, processes: processes.collect() };
+        Checked { report, version: plans.map(|plans| (bundle, plans, activities)) }
+    })
+    .await
+}
+
+/// Why a component is of no use, unless that has been reported already.
+type Broken = Option<Box<Diagnostic>>;
+
+async fn load(component: &Component, linker: &Linker) -> Result<(Bytes, sprag_sandbox::Component), Broken> {
+    let bytes = match &component.origin {
+        Origin::Memory(bytes) => bytes.clone(),
+        Origin::File(path) => {
+            let (component, path, limit) = (component.clone(), path.clone(), linker.limits.component_size);
+            blocking(move || read_component(&component, &path, limit)).await?
+        }
+        Origin::Unknown => return Err(None),
+    };
+    let code = linker.load(bytes.clone()).await.map_err(|error| component.unusable(error))?;
+    Ok((bytes, code))
+}
+
+/// A version in the making.
+struct Draft {
+    bundle: Bundle,
+    activities: Activities,
+    diagnostics: Vec<Diagnostic>,
+    trusts_grants: bool,
+}
+
+impl Draft {
+    fn add(
+        &mut self,
+        component: &Component,
+        bytes: Bytes,
+        code: &sprag_sandbox::Component,
+        linker: &Linker,
+    ) -> Result<(), Broken> {
+        let Component { name, grants, place, .. } = component;
+        for (activity, signature) in &code.manifest().activities {
+            let activity = full_name(name, activity);
+            if linker.natives.contains_key(&activity) {
+                self.diagnostics.push(place.error(format!("`{activity}` is also the name of a native activity")));
+            }
+            let (outside, uses_state) = (grants.reach_outside(), !grants.state.is_empty());
+            let entry = CatalogEntry { signature: signature.clone(), outside, uses_state };
+            self.bundle.catalog.activities.insert(activity, entry);
+        }
+        if self.trusts_grants {
+            self.diagnostics.extend(unmet_needs(component, &code.manifest().needs));
+        }
+        self.activities.extend(linker.exports(name, code, grants));
+        let grants = native::encode("its grants", grants).map_err(|fault| component.unusable(fault.message))?;
+        self.bundle.components.push(Part { name: name.clone(), bytes, grants });
+        Ok(())
+    }
+}
+
+fn unmet_needs(Component { name, grants, place, .. }: &Component, needs: &Needs) -> Vec<Diagnostic> {
+    let quoted = |text: &str| Json::from(text);
+    let buckets = needs.state.iter().filter(|bucket| !grants.state.contains(bucket)).map(|bucket| {
+        let warning = place.warning(format!("`{name}` needs the bucket `{bucket}`, which it is not granted"));
+        warning.with_help(format!("add {} to its `state`, or any use of it is the fault `denied`", quoted(bucket)))
+    });
+    let settings = needs.settings.iter().filter(|setting| !grants.settings.contains_key(*setting)).map(|setting| {
+        let warning = place.warning(format!("`{name}` needs the setting `{setting}`, which it is not given"));
+        warning.with_help(format!("add {} to its `settings`", quoted(setting)))
+    });
+    buckets.chain(settings).collect()
+}

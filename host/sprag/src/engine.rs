@@ -1,0 +1,103 @@
+//! An open engine.
+
+use std::{
+    fmt,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status, native::decode};
+
+/// A running engine. Clones share it.
+///
+/// It dereferences to [`EngineCore`], which has the operations on instances, messages, tasks and state. Dropping the
+/// last clone is like a crash: nothing that was acknowledged is lost. [`EngineCore::close`] lets running work finish,
+/// and releases the store before it returns.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Opened>);
+
+pub(crate) struct Opened {
+    pub core: EngineCore,
+    pub limits: Arc<Limits>,
+    pub data_dir: Option<PathBuf>,
+    pub soft_stop_timeout: Duration,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Engine {
+    /// Begins to describe an engine.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs a process, and returns its `reply` or else its output, however long that takes.
+    ///
+    /// An instance that fails, stops or is ended first is an [`Error::Instance`]. Dropping the future leaves the
+    /// instance running.
+    pub async fn run<O: DeserializeOwned>(&self, process: &str, input: &(impl Serialize + ?Sized)) -> Result<O, Error> {
+        self.run_as(process, None, encode(input)?).await
+    }
+
+    /// Does [`Engine::run`] under an id, which makes it safe to repeat: the same id gives the same instance's result.
+    pub async fn run_with_id<O: DeserializeOwned>(
+        &self,
+        process: &str,
+        id: impl Into<Name>,
+        input: &(impl Serialize + ?Sized),
+    ) -> Result<O, Error> {
+        self.run_as(process, Some(id.into()), encode(input)?).await
+    }
+
+    async fn run_as<O: DeserializeOwned>(&self, process: &str, id: Option<Name>, input: Json) -> Result<O, Error> {
+        let instance = self.start(process, input, Start { id, wait: Duration::MAX, ..Start::default() }).await?;
+        let result = match instance.status {
+            // A reply stands, whatever has become of the instance since.
+            _ if instance.replied => decode(format_args!("the reply of `{process}`"), &instance.reply),
+            Status::Completed => decode(format_args!("the output of `{process}`"), &instance.output),
+            _ => return Err(Error::Instance(instance.into())),
+        };
+        result.map_err(|fault| Error::Output { instance: instance.into(), reason: fault.message })
+    }
+
+    /// The bounds on what users send and run.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// The project's `.sprag` folder, if it was opened from a project.
+    pub fn data_dir(&self) -> Option<&Path> {
+        self.0.data_dir.as_deref()
+    }
+
+    /// `[soft-stop] timeout`: the patience to give [`EngineCore::close`].
+    pub fn soft_stop_timeout(&self) -> Duration {
+        self.0.soft_stop_timeout
+    }
+
+    /// What checking found when the engine opened.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.0.warnings
+    }
+}
+
+fn encode(input: &(impl Serialize + ?Sized)) -> Result<Json, EngineError> {
+    Ok(crate::native::encode("the input", input)?)
+}
+
+impl Deref for Engine {
+    type Target = EngineCore;
+
+    fn deref(&self) -> &EngineCore {
+        &self.0.core
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("data_dir", &self.0.data_dir).finish_non_exhaustive()
+    }
+}

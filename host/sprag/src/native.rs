@@ -1,0 +1,165 @@
+//! A service's own functions as activities.
+
+use std::{any::Any, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures_util::{FutureExt, future::BoxFuture};
+use serde::{Serialize, de::DeserializeOwned};
+use sprag_types::{Activity, Call, Host, units::format_duration};
+
+use crate::{Fault, Json, JsonError, Limits, Name, StepInfo};
+
+/// What a native activity knows of its step. It is of use only until the activity returns.
+#[derive(Clone)]
+pub struct Context {
+    state: State,
+}
+
+impl Context {
+    /// The step that is running, with its idempotency key.
+    pub fn step(&self) -> StepInfo {
+        self.state.host.step()
+    }
+
+    /// Every bucket, in the step's transaction.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+}
+
+/// Business data, as one step's transaction sees it. If the activity faults, its writes are discarded.
+///
+/// Pass every error on with `?`: one may mean that the transaction has to run again.
+#[derive(Clone)]
+pub struct State {
+    host: Arc<dyn Host>,
+    limits: Arc<Limits>,
+}
+
+impl State {
+    /// The value of a key, if it has one. One that does not fit `T` is the fault `invalid-data`.
+    pub async fn get<T: DeserializeOwned>(&self, bucket: &str, key: &str) -> Result<Option<T>, Fault> {
+        self.host.get(bucket, key).await?.map(|value| decode(stored(bucket, key), &value)).transpose()
+    }
+
+    /// Gives a key a value.
+    pub async fn set(&self, bucket: &str, key: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Fault> {
+        let value = encode(stored(bucket, key), value)?;
+        self.limits.check_value(stored(bucket, key), &value)?;
+        self.host.set(bucket, key, value).await
+    }
+
+    /// Removes a key, if it is there.
+    pub async fn delete(&self, bucket: &str, key: &str) -> Result<(), Fault> {
+        self.host.delete(bucket, key).await
+    }
+
+    /// Up to `limit` entries whose keys start with `prefix` and sort after `after`. Fewer means that there are no more.
+    pub async fn scan<T: DeserializeOwned>(
+        &self,
+        bucket: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<(String, T)>, Fault> {
+        let entries = self.host.scan(bucket, prefix, after, limit).await?.into_iter();
+        entries.map(|(key, value)| decode(stored(bucket, &key), &value).map(|value| (key.clone(), value))).collect()
+    }
+}
+
+fn stored(bucket: &str, key: &str) -> impl fmt::Display {
+    fmt::from_fn(move |f| write!(f, "the value of {key:?} in `{bucket}`"))
+}
+
+/// Reads a value as a Rust type. The fault names the place that does not fit.
+pub(crate) fn decode<T: DeserializeOwned>(what: impl fmt::Display, value: &Json) -> Result<T, Fault> {
+    let text = value.text();
+    // Keeping track of the place has a cost, so it is done only once there is something to find.
+    serde_json::from_str(&text).or_else(|_| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
+            let place = error.path().iter().next().map(|_| format!(" at `{}`", error.path())).unwrap_or_default();
+            // A line and column would point into text that nobody has seen.
+            let reason = error.inner().to_string();
+            let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
+            Fault::invalid_data(format!("{what} does not fit{place}: {:.500}", reason))
+        })
+    })
+}
+
+pub(crate) fn encode(what: impl fmt::Display, value: &(impl Serialize + ?Sized)) -> Result<Json, Fault> {
+    Json::of(value).map_err(|error| match error {
+        JsonError::TooDeep => Fault::limit(format!("{what} {error} (limits.value-depth)")),
+        JsonError::Invalid(error) => Fault::invalid_data(format!("{what} cannot be written as JSON: {error}")),
+    })
+}
+
+type Function = dyn Fn(Context, Json) -> BoxFuture<'static, Result<Json, Fault>> + Send + Sync;
+
+/// A registered function, with its types erased.
+#[derive(Clone)]
+pub(crate) struct Native {
+    pub name: Name,
+    pub outside: bool,
+    function: Arc<Function>,
+}
+
+impl Native {
+    pub fn new<I, O, F>(name: Name, outside: bool, function: impl Fn(Context, I) -> F + Send + Sync + 'static) -> Self
+    where
+        I: DeserializeOwned,
+        O: Serialize,
+        F: Future<Output = Result<O, Fault>> + Send + 'static,
+    {
+        let label = name.clone();
+        let erased = move |context, input: Json| {
+            let name = label.clone();
+            let running = decode(format_args!("the input of `{name}`"), &input).map(|input| function(context, input));
+            async move {
+                let result = running?.await?;
+                encode(format_args!("the result of `{name}`"), &result)
+            }
+            .boxed()
+        };
+        Self { name, outside, function: Arc::new(erased) }
+    }
+
+    pub fn activity(&self, limits: Arc<Limits>, timeout: Duration) -> Arc<dyn Activity> {
+        Arc::new(Bounded { native: self.clone(), limits, timeout })
+    }
+}
+
+/// A function held to what the sandbox holds a component to.
+struct Bounded {
+    native: Native,
+    limits: Arc<Limits>,
+    timeout: Duration,
+}
+
+#[async_trait]
+impl Activity for Bounded {
+    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Fault> {
+        let Self { native: Native { name, function, .. }, limits, .. } = self;
+        let timeout = timeout.map_or(self.timeout, |timeout| timeout.min(self.timeout));
+        let context = Context { state: State { host, limits: limits.clone() } };
+        // The call is inside the block, as a function can panic before it has made its future.
+        let running = AssertUnwindSafe(async { function(context, input).await }).catch_unwind();
+        match tokio::time::timeout(timeout, running).await {
+            Ok(Ok(Ok(result))) => limits.check_value(format_args!("the result of `{name}`"), &result).map(|()| result),
+            Ok(Ok(Err(fault))) => {
+                limits.check_value(format_args!("the data of `{name}`'s fault `{}`", fault.name), &fault.data)?;
+                Err(fault)
+            }
+            Ok(Err(panic)) => Err(Fault::trap(format!("`{name}` panicked: {}", panic_message(&*panic)))),
+            Err(_) => Err(Fault::timeout(format!("`{name}` took longer than {}", format_duration(timeout)))),
+        }
+    }
+
+    fn reaches_outside(&self) -> bool {
+        self.native.outside
+    }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("no message")
+}

@@ -1,0 +1,124 @@
+//! A project's folder: `sprag.toml`, `processes/` and `.sprag/`.
+
+mod component;
+mod config;
+mod document;
+mod files;
+
+use std::{
+    fs,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+pub(crate) use component::{Component, Origin, check_origin, read_component};
+pub(crate) use config::{Config, StoreUrl};
+use document::Document;
+pub(crate) use document::Place;
+use sprag_definition::Source;
+
+use crate::{Diagnostic, Error, Limits, check};
+
+const CONFIG_FILE: &str = "sprag.toml";
+const CONFIG_SIZE: usize = 1 << 20;
+
+/// A folder with a `sprag.toml`, as that file describes it.
+#[derive(Clone)]
+pub struct Project {
+    dir: PathBuf,
+    data_dir: PathBuf,
+    pub(crate) config: Arc<Config>,
+    pub(crate) components: Vec<Component>,
+}
+
+impl Project {
+    /// Reads `sprag.toml`, and nothing else. It creates nothing.
+    pub fn load(dir: impl Into<PathBuf>) -> Result<Self, Error> {
+        let (project, mut diagnostics) = Self::read(dir.into()).map_err(|error| Error::Project(vec![*error]))?;
+        diagnostics.extend(check::declarations(&project.components, &[]));
+        if check::has_errors(&diagnostics) { Err(Error::Project(diagnostics)) } else { Ok(project) }
+    }
+
+    /// As much of the project as makes sense, and what is wrong with the rest.
+    pub(crate) fn read(dir: PathBuf) -> Result<(Self, Vec<Diagnostic>), Box<Diagnostic>> {
+        // The service may change its working directory while the engine runs.
+        let dir = std::path::absolute(Path::new(".").join(&dir)).unwrap_or(dir);
+        let path = dir.join(CONFIG_FILE);
+        if fs::metadata(&path)
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+        {
+            let error = files::about(CONFIG_FILE, format!("there is no {CONFIG_FILE} in {}", dir.display()));
+            return Err(error.with_help("a project is a folder with a sprag.toml, which may be empty").into());
+        }
+        let text = files::read_text(&path, CONFIG_FILE, CONFIG_SIZE, "")?;
+        let mut document = Document::parse(CONFIG_FILE, &text);
+        let mut config: Config = document.read();
+        let tables = std::mem::take(&mut config.components).into_iter();
+        let components = tables.map(|(name, table)| table.into_component(name, &dir, &mut document)).collect();
+        let project = Self { data_dir: dir.join(".sprag"), dir, config: config.into(), components };
+        Ok((project, document.into_diagnostics()))
+    }
+
+    /// The project's folder, as an absolute path.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Its `.sprag` folder, which may not exist yet.
+    pub fn data_dir(&self) -> &Path {
+        &self.data_dir
+    }
+
+    /// The name and `build` command of each component that has one, in the order of `sprag.toml`.
+    pub fn builds(&self) -> Vec<(&str, &str)> {
+        let mut components: Vec<_> = self.components.iter().collect();
+        components.sort_by_key(|component| component.place.offset());
+        components.into_iter().filter_map(|c| Some((c.name.as_str(), c.build.as_deref()?))).collect()
+    }
+
+    /// Its `[limits]`.
+    pub fn limits(&self) -> &Limits {
+        &self.config.limits
+    }
+
+    /// `[soft-stop] timeout`: how long running work gets when the node is asked to stop.
+    pub fn soft_stop_timeout(&self) -> Duration {
+        self.config.soft_stop.timeout
+    }
+
+    pub(crate) fn processes(&self, limits: &Limits, diagnostics: &mut Vec<Diagnostic>) -> Vec<Source> {
+        let files = files::processes(&self.dir, limits);
+        files.filter_map(|file| file.map_err(|error| diagnostics.push(*error)).ok()).collect()
+    }
+}
+
+/// Leaves out `sprag.toml`, whose store URL may hold a password.
+impl std::fmt::Debug for Project {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Project").field("dir", &self.dir).finish_non_exhaustive()
+    }
+}
+
+/// Makes sure that a project's `.sprag` folder exists, for its owner's eyes only and out of version control.
+pub fn create_data_dir(dir: &Path) -> io::Result<()> {
+    let create = || {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(dir)?;
+        let ignore = dir.join(".gitignore");
+        if !ignore.exists() {
+            fs::write(ignore, "*\n")?;
+            // Something else may have made the folder. Only its owner can close it, and a mounted volume has another.
+            #[cfg(unix)]
+            if let Err(error) = fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700)) {
+                tracing::warn!("{} cannot be closed to other users: {error}", dir.display());
+            }
+        }
+        Ok(())
+    };
+    create()
+        .map_err(|error: io::Error| io::Error::new(error.kind(), format!("cannot create {}: {error}", dir.display())))
+}

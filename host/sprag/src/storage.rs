@@ -1,0 +1,124 @@
+//! Opening a project's store.
+
+use std::{
+    env::{self, VarError},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use sprag_store::{Commit, Limit, Range, Row, Tenure, Verdict};
+use tokio::sync::OnceCell;
+
+use crate::{Error, Project, RedbStore, Store, StoreError, blocking, create_data_dir, project::StoreUrl};
+
+/// What to do if the store's file does not exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Create,
+    /// Read it as empty, and create it with the first write.
+    Defer,
+}
+
+pub(crate) async fn open(project: &Project, missing: Missing) -> Result<Arc<dyn Store>, Error> {
+    let table = &project.config.store;
+    let url = match env::var("SPRAG_STORE") {
+        Ok(url) if !url.is_empty() => url.try_into().map_err(|why| Error::Setup(format!("SPRAG_STORE: {why}")))?,
+        Err(VarError::NotUnicode(_)) => return Err(Error::Setup("SPRAG_STORE is not UTF-8".into())),
+        _ => table.url.clone(),
+    };
+    match url {
+        StoreUrl::Postgres(url) => connect(&url, &table.namespace).await,
+        StoreUrl::File(path) => {
+            let file = StoreFile { path: project.dir().join(path), data_dir: project.data_dir().into() };
+            if missing == Missing::Defer && file.is_missing() {
+                return Ok(Arc::new(Deferred { file, store: OnceCell::new() }));
+            }
+            Ok(Arc::new(file.open().await.map_err(Error::Store)?))
+        }
+    }
+}
+
+#[cfg(feature = "postgres")]
+async fn connect(url: &str, namespace: &str) -> Result<Arc<dyn Store>, Error> {
+    Ok(Arc::new(crate::PostgresStore::connect(url, namespace).await.map_err(Error::Store)?))
+}
+
+#[cfg(not(feature = "postgres"))]
+async fn connect(_url: &str, _namespace: &str) -> Result<Arc<dyn Store>, Error> {
+    Err(Error::Setup("the store is in PostgreSQL, which needs the feature `postgres` of the crate `sprag`".into()))
+}
+
+#[derive(Clone)]
+struct StoreFile {
+    path: PathBuf,
+    data_dir: PathBuf,
+}
+
+impl StoreFile {
+    fn is_missing(&self) -> bool {
+        self.path.try_exists().is_ok_and(|exists| !exists)
+    }
+
+    async fn open(&self) -> Result<RedbStore, StoreError> {
+        let Self { path, data_dir } = self.clone();
+        blocking(move || {
+            if path.starts_with(&data_dir) {
+                create_data_dir(&data_dir).map_err(StoreError::unavailable)?;
+            }
+            RedbStore::open(path)
+        })
+        .await
+    }
+}
+
+/// A file that does not exist yet. Only looking at a project leaves nothing behind, and no write is ever lost.
+struct Deferred {
+    file: StoreFile,
+    store: OnceCell<RedbStore>,
+}
+
+impl Deferred {
+    /// Before any that the file itself can give.
+    const TENURE: Tenure = Tenure { incarnation: 0, fence: None };
+
+    async fn create(&self) -> Result<RedbStore, StoreError> {
+        let store = self.file.open().await?;
+        store.acquire().await?;
+        // The writes that are waiting were made in the belief that there is nothing.
+        if !store.scan(&Range::prefix(&[]), Limit::rows(1)).await?.is_empty() {
+            store.close().await?;
+            return Err(StoreError::unavailable("another process has created it meanwhile"));
+        }
+        Ok(store)
+    }
+}
+
+#[async_trait]
+impl Store for Deferred {
+    async fn acquire(&self) -> Result<Tenure, StoreError> {
+        if !self.store.initialized() && self.file.is_missing() {
+            return Ok(Self::TENURE);
+        }
+        self.store.get_or_try_init(|| self.file.open()).await?.acquire().await
+    }
+
+    async fn get(&self, key: &[u8]) -> Result<Option<Row>, StoreError> {
+        let Some(store) = self.store.get() else { return Ok(None) };
+        store.get(key).await
+    }
+
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, StoreError> {
+        let Some(store) = self.store.get() else { return Ok(Vec::new()) };
+        store.scan(range, limit).await
+    }
+
+    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, StoreError> {
+        self.store.get_or_try_init(|| self.create()).await?.apply(batch).await
+    }
+
+    async fn close(&self) -> Result<(), StoreError> {
+        let Some(store) = self.store.get() else { return Ok(()) };
+        store.close().await
+    }
+}
