@@ -12,8 +12,9 @@ use crate::{
     Bytes, Diagnostic, Json, Outline, Severity, blocking,
     builder::Setup,
     linker::{Linker, full_name},
-    native::{self, Native},
+    native::Native,
     project::{Component, Origin, Place, check_origin, read_component},
+    typed,
 };
 
 /// What checking found.
@@ -156,7 +157,7 @@ impl Draft {
             self.diagnostics.extend(unmet_needs(component, &code.manifest().needs));
         }
         self.activities.extend(linker.exports(name, code, grants));
-        let grants = native::encode("its grants", grants).map_err(|fault| component.unusable(fault.message))?;
+        let grants = typed::encode("its grants", grants).map_err(|fault| component.unusable(fault.message))?;
         self.bundle.components.push(Part { name: name.clone(), bytes, grants });
         Ok(())
     }

@@ -10,7 +10,10 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status, native::decode};
+use crate::{
+    Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status,
+    typed::{self, decode},
+};
 
 /// A running engine. Clones share it.
 ///
@@ -85,7 +88,7 @@ impl Engine {
 }
 
 fn encode(input: &(impl Serialize + ?Sized)) -> Result<Json, EngineError> {
-    Ok(crate::native::encode("the input", input)?)
+    Ok(typed::encode("the input", input)?)
 }
 
 impl Deref for Engine {

@@ -35,6 +35,7 @@ mod linker;
 mod native;
 mod project;
 mod storage;
+mod typed;
 
 pub use builder::Builder;
 pub use check::Report;
@@ -55,6 +56,7 @@ pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store}
 pub use sprag_types::{
     Actor, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, StepInfo, Time, View, suggest, units,
 };
+pub use typed::decode;
 
 /// Does work that would hold up the runtime's other tasks.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -7,7 +7,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Serialize, de::DeserializeOwned};
 use sprag_types::{Activity, Call, Host, units::format_duration};
 
-use crate::{Fault, Json, JsonError, Limits, Name, StepInfo};
+use crate::{
+    Fault, Json, Limits, Name, StepInfo,
+    typed::{decode, encode},
+};
 
 /// What a native activity knows of its step. It is of use only until the activity returns.
 #[derive(Clone)]
@@ -69,28 +72,6 @@ impl State {
 
 fn stored(bucket: &str, key: &str) -> impl fmt::Display {
     fmt::from_fn(move |f| write!(f, "the value of {key:?} in `{bucket}`"))
-}
-
-/// Reads a value as a Rust type. The fault names the place that does not fit.
-pub(crate) fn decode<T: DeserializeOwned>(what: impl fmt::Display, value: &Json) -> Result<T, Fault> {
-    let text = value.text();
-    // Keeping track of the place has a cost, so it is done only once there is something to find.
-    serde_json::from_str(&text).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-            let place = error.path().iter().next().map(|_| format!(" at `{}`", error.path())).unwrap_or_default();
-            // A line and column would point into text that nobody has seen.
-            let reason = error.inner().to_string();
-            let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
-            Fault::invalid_data(format!("{what} does not fit{place}: {:.500}", reason))
-        })
-    })
-}
-
-pub(crate) fn encode(what: impl fmt::Display, value: &(impl Serialize + ?Sized)) -> Result<Json, Fault> {
-    Json::of(value).map_err(|error| match error {
-        JsonError::TooDeep => Fault::limit(format!("{what} {error} (limits.value-depth)")),
-        JsonError::Invalid(error) => Fault::invalid_data(format!("{what} cannot be written as JSON: {error}")),
-    })
 }
 
 type Function = dyn Fn(Context, Json) -> BoxFuture<'static, Result<Json, Fault>> + Send + Sync;

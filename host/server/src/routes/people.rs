@@ -1,0 +1,109 @@
+//! Tasks and inboxes.
+
+use std::num::NonZeroUsize;
+
+use serde::Deserialize;
+use sprag::{Instance, Json, Name};
+
+use super::{Api, DEFAULT_WAIT};
+use crate::{
+    access::{Anyone, Caller},
+    extract::{Fields, Nothing, PageQuery, Path, Query, Span, Value},
+    response::{Result, no_content, ok},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TasksQuery {
+    instance: Option<Name>,
+    cursor: Option<String>,
+    limit: Option<NonZeroUsize>,
+}
+
+pub(super) async fn tasks(api: Api, caller: Caller<Anyone>, Query(query): Query<TasksQuery>) -> Result {
+    let TasksQuery { instance, cursor, limit } = query;
+    ok(&api.engine.tasks(caller.sees_tasks_of(), instance.as_deref(), &PageQuery { cursor, limit }.into()).await?)
+}
+
+pub(super) async fn task(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+    ok(&api.engine.task(&id, caller.sees_tasks_of()).await?)
+}
+
+pub(super) async fn claim(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+    ok(&api.engine.claim(&id, caller.person()).await?)
+}
+
+pub(super) async fn release(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+    ok(&api.engine.release(&id, caller.person()).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Assignment {
+    to: Name,
+}
+
+pub(super) async fn assign(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    _: Query<Nothing>,
+    Fields(Assignment { to }): Fields<Assignment>,
+) -> Result {
+    ok(&api.engine.assign(&id, &to, caller.person()).await?)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct CompleteQuery {
+    claim: bool,
+    wait: Option<Span>,
+}
+
+pub(super) async fn complete(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    Query(CompleteQuery { claim, wait }): Query<CompleteQuery>,
+    Value(answer): Value,
+) -> Result {
+    let claim_next = claim.then(|| wait.map_or(DEFAULT_WAIT, |wait| wait.0));
+    let mut instance = api.engine.complete(&id, answer, claim_next, caller.person()).await?;
+    if let Some(Span(wait)) = wait.filter(|_| !claim) {
+        // The task is completed, and the caller must hear so whatever becomes of the wait.
+        instance = api.engine.instance(&instance.id, wait).await.unwrap_or(instance);
+    }
+    ok(&if caller.may_read_instances() { instance } else { without_data(instance) })
+}
+
+/// Every field is named, so that a new one is not shown to everybody by default.
+fn without_data(instance: Instance) -> Instance {
+    Instance {
+        id: instance.id,
+        process: instance.process,
+        version: instance.version,
+        mode: instance.mode,
+        status: instance.status,
+        started_at: instance.started_at,
+        updated_at: instance.updated_at,
+        task: instance.task,
+        output: Json::NULL,
+        reply: Json::NULL,
+        fault: None,
+        variables: Json::object::<Name>([]),
+        active: Vec::new(),
+        started_by: None,
+        parent: None,
+        input: None,
+        replied: false,
+    }
+}
+
+pub(super) async fn inbox(api: Api, caller: Caller<Anyone>, Query(page): Query<PageQuery>) -> Result {
+    ok(&api.engine.inbox(caller.person(), &page.into()).await?)
+}
+
+pub(super) async fn dismiss(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+    api.engine.dismiss(&id, caller.person()).await?;
+    no_content()
+}
