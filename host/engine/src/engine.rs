@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use sprag_definition::Plans;
+use sprag_definition::{Outline, Plans, outline};
 use sprag_store::{Db, Store};
 
 use crate::{
@@ -48,6 +48,11 @@ impl Engine {
         let id = node.shared.versions.deploy(&node, bundle, plans, activities).await?;
         node.alarms.crons.notify_one();
         Ok(id.to_string())
+    }
+
+    /// A process of the newest version: its mode, why, and its steps with their boundaries.
+    pub async fn process(&self, name: &str) -> Result<Outline> {
+        Ok(outline(self.node().latest().await?.process(name)?))
     }
 
     /// Takes up a duty, once. Recovery goes on in the background.

@@ -44,6 +44,12 @@ impl From<&str> for Name {
     }
 }
 
+impl From<&String> for Name {
+    fn from(text: &String) -> Self {
+        Self(text.into())
+    }
+}
+
 impl From<String> for Name {
     fn from(text: String) -> Self {
         Self(text.into())

@@ -8,7 +8,7 @@ use crate::{
     error::Result,
     instance::{Cue, Edit, Entries, Slot, find},
     node::Work,
-    turn::{Reached, Turn},
+    turn::{Boundary, Reached, Turn},
 };
 
 impl Owner {
@@ -23,8 +23,8 @@ impl Owner {
         let Some((mut turn, reached)) = ended.filter(|_| !was_dropped) else { return Ok(()) };
         let wait = self.instance.branches.get(number).and_then(|slot| slot.wait);
         let outcome = match reached {
-            Ok(Reached::Boundary(branch, call)) => self.commit_turn(&mut turn, branch).await.map(|()| call),
-            Ok(Reached::Nothing) => Ok(None),
+            Ok(Some(Boundary { branch, marks })) => self.commit_turn(&mut turn, branch).await.map(|()| marks),
+            Ok(None) => Ok(None),
             Err(error) => Err(error.into()),
         };
         match outcome {

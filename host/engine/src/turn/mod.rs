@@ -44,7 +44,7 @@ pub(crate) struct Turn {
     /// The branches that it has joined.
     pub joined: Vec<u64>,
     /// The call whose mark the last commit stored.
-    marked_call: Option<CallRequest>,
+    marked_call: Option<Box<CallRequest>>,
     calls: call::Remembered,
     pub guard: Arc<Guard>,
     /// What an outside call must wait for, besides what the transaction has read.
@@ -54,12 +54,13 @@ pub(crate) struct Turn {
     has_lost: bool,
 }
 
-/// Where a turn got to.
-pub(crate) enum Reached {
-    /// A boundary, with the call that it marks, if any.
-    Boundary(Branch, Option<CallRequest>),
-    /// There was nothing to do after all.
-    Nothing,
+/// Where a turn got to, unless it found that there was nothing to do.
+pub(crate) type Reached = Option<Boundary>;
+
+pub(crate) struct Boundary {
+    pub branch: Branch,
+    /// The call that the commit marks as begun.
+    pub marks: Option<Box<CallRequest>>,
 }
 
 /// Settles the race between a turn that is about to act beyond its transaction and an owner that wants to drop it.
@@ -111,7 +112,7 @@ impl Turn {
     }
 
     /// Makes it begin with a call whose mark has just been committed. From then on the call counts as begun.
-    pub fn begin_with(&mut self, call: CallRequest) {
+    pub fn begin_with(&mut self, call: Box<CallRequest>) {
         self.guard.bind();
         self.marked_call = Some(call);
     }
@@ -129,7 +130,7 @@ impl Turn {
             self.begun = Instant::now();
             branch.extend_deadlines(self.begun - self.first_begun);
         }
-        let Some(mut input) = self.first_input().await? else { return Ok(Reached::Nothing) };
+        let Some(mut input) = self.first_input().await? else { return Ok(None) };
         let mut ops = Vec::new();
         loop {
             let env = Env { overrun: self.overrun(), ..self.origin.env(&self.node) };
@@ -138,10 +139,10 @@ impl Turn {
             self.effects.apply(&mut ops, &mut self.txn, env.overrun.is_some());
             tokio::task::coop::consume_budget().await;
             input = match next {
-                Next::Commit => return Ok(Reached::Boundary(branch, None)),
+                Next::Commit => return Ok(Some(Boundary { branch, marks: None })),
                 Next::Call(call) if call.marked => {
                     branch.committed();
-                    return Ok(Reached::Boundary(branch, Some(call)));
+                    return Ok(Some(Boundary { branch, marks: Some(call.into()) }));
                 }
                 Next::Call(call) => Input::Returned(self.call(call).await?),
                 Next::Sleep(delay) => {
@@ -159,7 +160,7 @@ impl Turn {
     /// An event that has come is taken first, whatever the cue, so that a message is never lost to a time-out.
     async fn first_input(&mut self) -> Result<Option<Input>> {
         if let Some(call) = self.marked_call.take() {
-            return Ok(Some(Input::Returned(Box::pin(self.call(call)).await?)));
+            return Ok(Some(Input::Returned(Box::pin(self.call(*call)).await?)));
         }
         if let Some(wait) = self.wait {
             if let Some(event) = wake::take_event(&mut self.txn, wait).await? {

@@ -203,7 +203,8 @@ pub(crate) async fn act_on_task(
     let (task, name) = (&row.task, &actor.name);
     let is_holder = task.holder.as_ref() == Some(name);
     // Giving up a task is always allowed. `except` binds administrators in all else.
-    if !task.is_open_to(actor) && !(is_holder && matches!(action, TaskAction::Release)) {
+    let gives_up = is_holder && matches!(action, TaskAction::Release);
+    if !task.is_open_to(actor) && !gives_up {
         return Err(Error::Forbidden(format!("{name} may not act on the task {}", task.id)));
     }
     let may_overrule = actor.is_admin() && matches!(action, TaskAction::Release | TaskAction::Assign(_));

@@ -70,7 +70,7 @@ async fn a_runaway_instance_starves_nobody_and_can_be_terminated() {
 async fn a_full_queue_gives_its_instances_turns() {
     let queue = Queue { concurrency: NonZeroU32::MIN, cycle: Cycle { steps: 2, time: time("1h") } };
     let process = "mode: stateful\nqueue: narrow\nsteps: [{ for: x, in: [1, 2, 3, 4], steps: [{ call: t.do, with: { tag: '${input}', sleep: 1s } }] }]";
-    let world = World::with(process, |options| drop(options.queues.insert("narrow".into(), queue))).await;
+    let world = World::with(process, |options| options.queues = [("narrow".into(), queue)].into()).await;
     for id in ["a", "b"] {
         world.launch_as("p", id, &format!("{id:?}")).await;
     }

@@ -1,0 +1,87 @@
+//! Sprag's benchmark. Everything runs with default settings on real components, and every result is checked.
+
+mod figures;
+mod floor;
+mod http;
+mod library;
+mod load;
+mod project;
+mod server;
+mod sizes;
+mod waiting;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures Sprag, and prints one line of JSON for each figure. It needs Linux.
+#[derive(Parser)]
+struct Settings {
+    /// What to measure [default: everything]
+    parts: Vec<Part>,
+    /// How long each cell is measured for, after a second of warm-up
+    #[arg(long, default_value = "5s", value_parser = sprag::units::parse_duration)]
+    time: Duration,
+    /// The lengths of process to run
+    #[arg(long, num_args = 1.., default_values_t = [1, 3, 10])]
+    steps: Vec<u64>,
+    /// The numbers of clients to run them with
+    #[arg(long, num_args = 1.., default_values_t = [1, 64, 256])]
+    clients: Vec<usize>,
+    /// How many instances wait in `waiting`, and how many steps the longest loop has in `loops`
+    #[arg(long, default_value_t = 1_000_000)]
+    many: u64,
+    /// Where the stores go. It must be on a disk
+    #[arg(long, default_value = "/var/tmp")]
+    scratch: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// One fresh instance and call, and one fsync
+    Floor,
+    /// Durable processes over HTTP
+    Durable,
+    /// The same with a component that is granted `http`, so that each step waits for the disk
+    Outside,
+    /// Stateless processes, one hot key, random ids and large inputs over HTTP
+    Shapes,
+    /// Durable and stateless processes through the library
+    Library,
+    /// `sprag run`, from its start to its result
+    Command,
+    /// Many waiting instances: memory, restart, and waking one
+    Waiting,
+    /// The cost of a step in long loops and wide fan-outs
+    Loops,
+}
+
+fn main() -> Result<()> {
+    let settings = Settings::parse();
+    for part in if settings.parts.is_empty() { Part::value_variants() } else { &settings.parts } {
+        match part {
+            Part::Floor => on_all_cores(floor::measure(&settings))?,
+            Part::Durable => on_one_core(http::steps(&settings, "durable"))?,
+            Part::Outside => on_one_core(http::steps(&settings, "outside"))?,
+            Part::Shapes => on_one_core(http::shapes(&settings))?,
+            Part::Library => on_all_cores(library::measure(&settings))?,
+            Part::Command => server::measure_command(&settings)?,
+            Part::Waiting => on_one_core(waiting::measure(&settings))?,
+            Part::Loops => on_all_cores(sizes::measure(&settings))?,
+        }
+    }
+    Ok(())
+}
+
+/// For a load generator, which shares the machine with the server that it measures.
+fn on_one_core(part: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(part)
+}
+
+fn on_all_cores(part: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::runtime::Runtime::new()?.block_on(part)
+}
