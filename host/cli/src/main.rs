@@ -1,1 +1,5 @@
-fn main() {}
+//! The `sprag` command.
+
+fn main() {
+    sprag_cli::main()
+}

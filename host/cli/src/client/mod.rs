@@ -1,0 +1,172 @@
+//! The one way in. Every command but `check`, `build` and `serve` is made of HTTP requests, whoever answers them.
+
+mod local;
+mod remote;
+mod request;
+
+use std::{fmt::Display, time::Duration};
+
+use http::StatusCode;
+use http_body_util::BodyExt;
+pub use request::Request;
+use serde::{Deserialize, de::DeserializeOwned};
+use sprag::{Duty, Engine, Json, Page, Status};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::{local::Local, remote::Remote};
+use crate::{
+    exit::{Failure, Result},
+    print, project,
+    record::Record,
+    signals,
+};
+
+/// What a command needs of the engine, if there is no server and it must open one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Only the store. Nothing runs, and the process files and components may be broken or gone.
+    Store,
+    /// Instances run too, on the versions in the store.
+    Instances,
+    /// The files are deployed first, and then instances run.
+    Files,
+    /// As `Files`, but files that are broken must not strand instances that are waiting.
+    FilesIfSound,
+}
+
+impl Need {
+    pub fn for_latest(latest: bool) -> Self {
+        if latest { Self::Files } else { Self::Instances }
+    }
+}
+
+pub struct Client {
+    way: Way,
+    /// Cancelled by Ctrl-C or SIGTERM.
+    pub interrupted: CancellationToken,
+}
+
+enum Way {
+    Remote(Remote),
+    Local(Local),
+}
+
+/// What RFC 9457 calls the body of an error.
+#[derive(Deserialize)]
+struct Problem {
+    detail: String,
+}
+
+impl Client {
+    /// Reaches `server`, or else the project's running server, or else its store.
+    pub async fn connect(server: Option<&str>, need: Need) -> Result<Self> {
+        let token = std::env::var("SPRAG_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
+        let found = match server {
+            Some(url) => Some((url.to_owned(), None)),
+            None => Record::find(project::data_dir()).map(|(record, url)| (url, Some(record))),
+        };
+        if let Some((url, record)) = found {
+            let token = token.or_else(|| sprag_server::stored_admin_token(project::data_dir()));
+            return Self::new(Way::Remote(Remote::new(&url, token, record)?), need);
+        }
+        let local = |engine| Self::new(Way::Local(Local::new(engine, token.clone())), need);
+        match need {
+            Need::Store | Need::Instances => local(project::open_as_stored().await?),
+            Need::Files => local(project::open().await?),
+            Need::FilesIfSound => {
+                // Nothing opens without `sprag.toml`, and its errors are to be shown once.
+                project::load()?;
+                match project::open().await {
+                    Ok(engine) => local(engine),
+                    Err(broken) => local(project::open_as_stored().await?)?.if_awaited(broken).await,
+                }
+            }
+        }
+    }
+
+    fn new(way: Way, need: Need) -> Result<Self> {
+        // With nothing in memory to lose and nothing to wait for, a signal may as well end the process.
+        let interrupted = if need == Need::Store { CancellationToken::new() } else { signals::watch()? };
+        Ok(Self { way, interrupted })
+    }
+
+    /// Goes on despite broken files, if an instance is waiting.
+    async fn if_awaited(self, broken: Failure) -> Result<Self> {
+        let waiting = Request::get(&["instances"]).query("status", Some(Status::Waiting)).query("limit", Some(1));
+        if self.ask::<Page<Json>>(&waiting).await.is_ok_and(|page| !page.items.is_empty()) {
+            print::warning(format_args!("{}, so the version in the store is used", broken.message));
+            return Ok(self);
+        }
+        self.close().await.and(Err(broken))
+    }
+
+    /// The engine, if it is in this process.
+    pub fn engine(&self) -> Option<&Engine> {
+        if let Way::Local(local) = &self.way { Some(&local.engine) } else { None }
+    }
+
+    /// Lets instances run, as they always do in a server.
+    pub async fn begin(&self) -> Result<()> {
+        let Some(engine) = self.engine() else { return Ok(()) };
+        engine.begin(Duty::Instances).await.map_err(Failure::failed)?;
+        // Stopping answers every request that is waiting.
+        let (engine, interrupted) = (engine.clone(), self.interrupted.clone());
+        tokio::spawn(async move {
+            interrupted.cancelled().await;
+            print::progress("\nStopping. A call that acts outside Sprag finishes first.");
+            engine.stop(Duration::ZERO).await
+        });
+        Ok(())
+    }
+
+    /// Lets what runs in this process come to rest, with the timers due within `horizon`, but not past `deadline`.
+    pub async fn idle(&self, horizon: Duration, deadline: Instant) -> Result<()> {
+        let Some(engine) = self.engine() else { return Ok(()) };
+        let idle = tokio::time::timeout_at(deadline, engine.idle(horizon));
+        self.interrupted.run_until_cancelled(idle).await.and_then(Result::ok).unwrap_or(Ok(())).map_err(Failure::failed)
+    }
+
+    /// Stores what is in memory. What is still running goes on when instances next run.
+    pub async fn close(self) -> Result<()> {
+        let Some(engine) = self.engine() else { return Ok(()) };
+        engine.close(Duration::ZERO).await.map_err(Failure::failed)
+    }
+
+    /// The body of the response, or `null` for none.
+    pub async fn send(&self, request: &Request) -> Result<Json> {
+        let response = match &self.way {
+            Way::Remote(remote) => remote.send(request).await?,
+            Way::Local(local) => local.send(request).await?,
+        };
+        let status = response.status();
+        let body = response.into_body().collect().await.map_err(broken)?.to_bytes();
+        let body = if body.is_empty() { Ok(Json::NULL) } else { Json::parse(&String::from_utf8_lossy(&body)) };
+        if status.is_success() {
+            return body.map_err(|error| Failure::failed(format!("the server's answer {error}")));
+        }
+        let Some(Problem { mut detail }) = body.ok().and_then(|body| body.to().ok()) else {
+            return Err(Failure::failed(format!("the server answered {status}, and not as Sprag would")));
+        };
+        if status == StatusCode::UNAUTHORIZED {
+            detail += "\nSet SPRAG_TOKEN to a token that the server knows.";
+        }
+        let failure = if status.is_client_error() { Failure::refused(detail) } else { Failure::failed(detail) };
+        Err(Failure { status: Some(status), ..failure })
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        understand(&self.send(request).await?)
+    }
+}
+
+/// Reads what the API has answered as one of its types.
+pub fn understand<T: DeserializeOwned>(answer: &Json) -> Result<T> {
+    answer
+        .to()
+        .map_err(|error| Failure::failed(format!("the server's answer is not what this version expects: {error}")))
+}
+
+fn broken(error: impl Display) -> Failure {
+    Failure::failed(format!("the connection to the server broke, so the outcome is unknown: {error}"))
+}

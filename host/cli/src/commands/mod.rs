@@ -1,0 +1,161 @@
+//! The commands, by topic.
+
+mod check;
+mod instances;
+mod messages;
+mod operate;
+mod paging;
+mod people;
+mod run;
+mod serve;
+mod state;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    client::{Client, Need},
+    exit::{Exit, Failure, Result},
+    follow::Follower,
+    print,
+};
+
+const EXIT_STATUS: &str = "\
+Exit status:
+  0  done
+  1  the instance failed or stopped, or the operation failed
+  2  bad usage, project or input
+  3  the instance is still waiting";
+
+/// A durable process engine whose activities are sandboxed WebAssembly components.
+#[derive(Parser)]
+#[command(name = "sprag", bin_name = "sprag", version, after_help = EXIT_STATUS)]
+pub struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true)]
+    dir: Option<PathBuf>,
+    /// Use this server, with the token in SPRAG_TOKEN
+    #[arg(long, global = true, value_name = "URL")]
+    server: Option<String>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Validate the project, and show each process's mode and transactions
+    Check(check::Check),
+    /// Build the components, and check the project
+    Build,
+    /// Start an instance, and print its output
+    Run(run::Run),
+    /// Resume one instance, or run everything that can run
+    Resume(run::Resume),
+    /// Serve the HTTP API, and fire timers and triggers
+    Serve(serve::Serve),
+    /// Show an instance
+    Show(operate::Which),
+    /// Show what has happened to an instance, oldest first
+    History(instances::History),
+    /// List instances, newest first
+    List(instances::List),
+    /// Read and write business data
+    #[command(subcommand)]
+    State(state::State),
+    /// Publish a message
+    Send(messages::Send),
+    /// List, resend and delete messages that nobody got
+    DeadLetters(messages::DeadLetters),
+    /// Work on tasks
+    Task(people::Tasks),
+    /// List and dismiss notices; for administrators, also list work items
+    Inbox(people::Inbox),
+    /// Get a stopped step going again
+    Repair(operate::Repair),
+    /// Continue a failed instance from its last checkpoint
+    Reprocess(operate::Reprocess),
+    /// Move an instance to the newest version
+    Migrate(operate::Which),
+    /// Pause an instance until it is resumed
+    Suspend(operate::Which),
+    /// End an instance, undoing its work
+    Cancel(operate::Cancel),
+    /// End an instance at once, with no undo
+    Terminate(operate::Which),
+    /// Make tokens for the HTTP API
+    #[command(subcommand)]
+    Token(people::Token),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<Exit> {
+        let Self { common, command } = self;
+        if let Some(dir) = &common.dir {
+            let unfit = |error| Failure::refused(format!("cannot enter the folder {}: {error}", dir.display()));
+            std::env::set_current_dir(dir).map_err(unfit)?;
+        }
+        if common.server.is_some() && matches!(command, Command::Serve(_)) {
+            return Err(Failure::refused("`serve` takes its address from --listen, not from --server"));
+        }
+        print::log_from(if matches!(command, Command::Serve(_)) { LevelFilter::INFO } else { LevelFilter::WARN })?;
+        match command {
+            Command::Check(check) => check.run(&common).await,
+            Command::Build => check::build(&common).await,
+            Command::Run(run) => run.run(&common).await,
+            Command::Resume(resume) => resume.run(&common).await,
+            Command::Serve(serve) => serve.run().await,
+            Command::Show(which) => instances::show(&which.id, &common).await,
+            Command::History(history) => history.run(&common).await,
+            Command::List(list) => list.run(&common).await,
+            Command::State(state) => state.run(&common).await,
+            Command::Send(send) => send.run(&common).await,
+            Command::DeadLetters(letters) => letters.run(&common).await,
+            Command::Task(tasks) => tasks.run(&common).await,
+            Command::Inbox(inbox) => inbox.run(&common).await,
+            Command::Repair(repair) => repair.run(&common).await,
+            Command::Reprocess(reprocess) => reprocess.run(&common).await,
+            Command::Migrate(which) => which.migrate(&common).await,
+            Command::Suspend(which) => which.suspend(&common).await,
+            Command::Cancel(cancel) => cancel.run(&common).await,
+            Command::Terminate(which) => which.terminate(&common).await,
+            Command::Token(token) => token.run(&common).await,
+        }
+    }
+}
+
+impl Common {
+    /// Does a job with a client, which is closed whatever becomes of the job. Nothing runs until the job says so.
+    async fn connected(&self, need: Need, job: impl AsyncFnOnce(&Client) -> Result<Exit>) -> Result<Exit> {
+        let client = Client::connect(self.server.as_deref(), need).await?;
+        let done = job(&client).await;
+        let closed = client.close().await;
+        done.and_then(|exit| closed.map(|()| exit))
+    }
+
+    /// Does a job that needs nothing to run.
+    async fn quietly(&self, job: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<Exit> {
+        self.connected(Need::Store, async |client| job(client).await.map(|()| Exit::Done)).await
+    }
+
+    /// Does a job as a server would have done it: after what fell due while nothing ran, such as an escalation.
+    async fn caught_up(&self, need: Need, job: impl AsyncFnOnce(&Client) -> Result<Exit>) -> Result<Exit> {
+        self.connected(need, async |client| {
+            client.begin().await?;
+            Follower::new(client, None).rest().await?;
+            job(client).await
+        })
+        .await
+    }
+}

@@ -1,0 +1,41 @@
+//! The `sprag` command. It is a library only so that the end-to-end tests always link a fresh copy.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `commands` | The arguments of each command, and what it does. |
+//! | `client` | The one way in: an HTTP request, to a server or to the router in this process. |
+//! | `follow` | Waiting for an instance for as long as it can move, and saying how it stands. |
+//! | `print` | Tables, JSON and messages. |
+
+mod client;
+mod commands;
+mod exit;
+mod follow;
+mod input;
+mod print;
+mod project;
+mod record;
+mod signals;
+
+use clap::Parser;
+
+use crate::{commands::Cli, exit::Failure};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs the command that this process was given, and exits.
+pub fn main() -> ! {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Runtime::new();
+    let done = match &runtime {
+        Ok(runtime) => runtime.block_on(cli.run()),
+        Err(error) => Err(Failure::failed(format!("cannot start: {error}"))),
+    };
+    let exit = done.unwrap_or_else(|failure| {
+        print::error(&failure.message);
+        failure.exit
+    });
+    // The store is closed by now. Dropping the runtime would only wait for work that has been given up.
+    std::process::exit(exit as i32)
+}

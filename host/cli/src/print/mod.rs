@@ -1,0 +1,91 @@
+//! Results, which go to standard output, and messages, which go to standard error.
+
+mod list;
+mod rows;
+mod safe;
+
+use std::{
+    fmt::Display,
+    io::{self, IsTerminal, Write},
+};
+
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
+pub use list::{List, Row};
+pub use rows::{instance, task};
+pub use safe::word;
+use sprag::{Diagnostic, Json};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::exit::{Failure, Result};
+
+/// Writes to standard output as it is. Returns whether anyone still reads it.
+fn write(text: &str) -> Result<bool> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::failed(format!("cannot write to standard output: {error}"))),
+    }
+}
+
+/// Prints a result for people.
+pub fn text(text: impl Display) -> Result<()> {
+    write(&(safe::lines(&text.to_string()) + "\n")).map(drop)
+}
+
+/// Prints a result as one line of JSON.
+pub fn json(value: &Json) -> Result<()> {
+    write(&(safe::json(value) + "\n")).map(drop)
+}
+
+/// With standard error gone, there is nowhere left to complain.
+fn say(text: impl Display) {
+    drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
+}
+
+fn has_colour() -> bool {
+    AutoStream::choice(&io::stderr()) != ColorChoice::Never
+}
+
+fn labelled(label: &str, colour: AnsiColor, message: impl Display) {
+    let style = if has_colour() { colour.on_default().bold() } else { Style::new() };
+    say(format_args!("{style}{label}{style:#}: {}", safe::lines(&message.to_string())));
+}
+
+pub fn error(message: impl Display) {
+    labelled("error", AnsiColor::BrightRed, message);
+}
+
+pub fn warning(message: impl Display) {
+    labelled("warning", AnsiColor::Yellow, message);
+}
+
+pub fn note(message: impl Display) {
+    say(safe::lines(&message.to_string()));
+}
+
+/// A note for someone who is watching, which a log is spared.
+pub fn progress(message: impl Display) {
+    if io::stderr().is_terminal() {
+        note(message);
+    }
+}
+
+pub fn diagnostics(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        say(format_args!("{}\n", diagnostic.render(has_colour())));
+    }
+}
+
+/// Sends the log to standard error, from this level up unless `SPRAG_LOG` says otherwise.
+pub fn log_from(level: LevelFilter) -> Result<()> {
+    let filter = match std::env::var("SPRAG_LOG").ok().filter(|targets| !targets.is_empty()) {
+        Some(targets) => targets.parse().map_err(|error| Failure::refused(format!("SPRAG_LOG: {error}")))?,
+        None => Targets::new().with_default(level),
+    };
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(has_colour());
+    tracing_subscriber::registry().with(filter).with(lines.log_internal_errors(false)).init();
+    Ok(())
+}
