@@ -8,13 +8,15 @@ mod rows;
 mod tree;
 
 use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, RwLock};
 use redb::StorageError;
+use tokio::sync::oneshot;
 
 use self::disk::{Disk, FileDisk};
 pub use self::power_cut::PowerCutDisk;
@@ -27,9 +29,15 @@ const FORMAT: u32 = 1;
 
 /// A store in a file, which one process holds at a time.
 ///
-/// Reads run on the caller's thread, and batches on tokio's blocking pool. Dropping it without
+/// Reads run on the caller's thread, and batches on a thread of the store's own. Dropping it without
 /// [`close`](Store::close) loses nothing, but leaves the journal for the next open to replay.
-pub struct RedbStore(Arc<Shared>);
+pub struct RedbStore {
+    shared: Arc<Shared>,
+    /// Dropping it ends the thread.
+    jobs: mpsc::Sender<Job>,
+}
+
+type Job = Box<dyn FnOnce() + Send>;
 
 struct Shared {
     place: String,
@@ -56,16 +64,27 @@ impl RedbStore {
         let shared =
             Shared { place, disk, snapshot: RwLock::new(Ok(None)), tree: Mutex::new(None), acquired: false.into() };
         shared.with_tree(|tree| Tree::open(shared.disk.clone()).map(|opened| *tree = Some(opened)))?;
-        Ok(RedbStore(Arc::new(shared)))
+        // Not tokio's blocking pool, which may be full, and whose threads would each keep a heap the size of the cache.
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let work = move || queue.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
+        let spawned = std::thread::Builder::new().name("sprag-store".into()).spawn(work);
+        spawned.map_err(|error| Failure::from(error).at(&shared.place))?;
+        Ok(RedbStore { shared: Arc::new(shared), jobs })
     }
 
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Shared) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let shared = self.0.clone();
-        let done = tokio::task::spawn_blocking(move || work(&shared)).await;
-        done.map_err(|error| Error::unavailable(format_args!("{}: {error}", self.0.place)))?
+        let (shared, (reply, result)) = (self.shared.clone(), oneshot::channel());
+        let job = move || {
+            let result = work(&shared);
+            // Before the reply, so that a caller who then drops the store has released it.
+            drop(shared);
+            reply.send(result).ok();
+        };
+        self.jobs.send(Box::new(job)).ok();
+        result.await.map_err(|_| Error::unavailable(format_args!("{}: redb panicked", self.shared.place)))?
     }
 }
 
@@ -129,11 +148,11 @@ impl Store for RedbStore {
     }
 
     async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error> {
-        self.0.read(|table| rows::get(table, key))
+        self.shared.read(|table| rows::get(table, key))
     }
 
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        self.0.read(|table| rows::scan(table, range, limit))
+        self.shared.read(|table| rows::scan(table, range, limit))
     }
 
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
