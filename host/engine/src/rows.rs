@@ -36,8 +36,8 @@ pub(crate) enum Table {
     ByStatus = b's',
     /// Process, status, instance: nothing.
     ByProcess = b'r',
-    /// Instance's seed, idempotency key: the result of a call that did not participate.
-    Results = b'm',
+    /// Instance's seed, branch, idempotency key: the receipt and result of a call that did not participate.
+    Receipts = b'm',
 
     /// Instance, branch, commit: a wait.
     Waits = b'w',

@@ -131,7 +131,7 @@ impl<'a> Walk<'a> {
         let frame = &mut self.branch.frames.top;
         frame.attempt += 1;
         frame.round += 1;
-        frame.finished = None;
+        (frame.finished, frame.rolled_back) = (None, None);
         self.branch.cursor = Cursor::Attempt;
         if self.outermost_savepoint().is_some() {
             let left = self.deadline().map_or(delay, |(_, deadline)| deadline.since(self.env.now));

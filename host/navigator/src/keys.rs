@@ -23,6 +23,16 @@ impl Key {
         let digest = Sha256::new().chain_update(self.0).chain_update(more).finalize();
         Self(std::array::from_fn(|index| digest[index]))
     }
+
+    /// What the keys of this work's `undo` are derived from.
+    pub(crate) fn for_undo(self) -> Self {
+        self.with("undo")
+    }
+
+    /// The key for doing this work again once it has been undone.
+    pub(crate) fn after_undo(self) -> Self {
+        self.with("again")
+    }
 }
 
 impl fmt::Display for Key {
@@ -34,13 +44,17 @@ impl fmt::Display for Key {
 impl Walk<'_> {
     /// The place and key of the top frame's step.
     pub(crate) fn place_and_key(&self) -> (Key, Key) {
+        self.place_and_key_at(self.top_index())
+    }
+
+    pub(crate) fn place_and_key_at(&self, top: usize) -> (Key, Key) {
         let branch = &*self.branch;
         // The steps of an `undo` belong to the work that they take back, whoever asks for it.
-        let undo = branch.runs.iter().rev().find_map(|run| Some((run.undoes?, run.first)));
+        let undo =
+            branch.runs.iter().rev().filter(|run| run.first <= top).find_map(|run| Some((run.undoes?, run.first)));
         let (mut place, from) = undo.unwrap_or((self.env.instance.seed, 0));
-        let top = self.top_index();
         let mut rounds = Vec::new();
-        for (index, frame) in branch.frames.from(from) {
+        for (index, frame) in branch.frames.from(from).take(top + 1 - from) {
             let calls_process = branch.run_at(index + 1).first == index + 1;
             if index == top || calls_process {
                 place = place.with(self.step_at(index).1.name.as_bytes());

@@ -6,7 +6,7 @@ use minicbor::{Decode, Encode};
 use sprag_definition::Schema;
 use sprag_types::{Fault, Json, Limits, Name, Time};
 
-use crate::{Branch, Entry, Key};
+use crate::{Branch, Entry, Key, Receipt};
 
 /// All that the navigator knows of the world during one [`advance`](crate::advance).
 pub struct Env<'a> {
@@ -97,8 +97,8 @@ pub struct CallRequest {
     pub key: Key,
     /// What is left of its time-out and of those around it.
     pub timeout: Option<Duration>,
-    /// Whether it runs in a transaction of its own.
-    pub independent: bool,
+    /// If it runs in a transaction of its own, what to store there with its result.
+    pub receipt: Option<Box<Receipt>>,
     /// Whether to commit first, so that a branch restored from that checkpoint knows that the call may have begun.
     pub marked: bool,
 }

@@ -17,14 +17,19 @@ impl Walk<'_> {
         self.branch.done.push(Done { tick: self.env.tick, what });
     }
 
-    /// Remembers that the top frame's step has to be undone, with the variables as they are now.
+    /// The top frame's step, with the variables as they are now.
+    pub(crate) fn undoable(&self, place: Key, key: Key) -> Undoable {
+        let run = Run { undoes: Some(key.for_undo()), ..self.branch.runs.top.clone() };
+        Undoable { run, step: self.branch.frames.top.step, place, key, fault: self.fault_in_hand().cloned() }
+    }
+
+    /// Remembers that the top frame's step has to be undone.
     pub(crate) fn remember_undo(&mut self, (place, key): (Key, Key), outcome_known: bool) {
-        let mut run = Run { undoes: Some(key.with("undo")), ..self.branch.runs.top.clone() };
+        let mut undoable = self.undoable(place, key);
         if let (Some(into), false) = (&self.step().into, outcome_known) {
-            run.vars.set(into, Json::NULL);
+            undoable.run.vars.set(into, Json::NULL);
         }
-        let (step, fault) = (self.branch.frames.top.step, self.fault_in_hand().cloned());
-        self.remember(What::Undoable(Box::new(Undoable { run, step, place, key, fault })));
+        self.remember(What::Undoable(undoable.into()));
     }
 
     /// Begins to undo all that was done inside the top frame.
@@ -108,7 +113,7 @@ impl Walk<'_> {
             self.branch.unfinished.retain(|attempt| attempt.place != undone.place);
             // After a rollback the block may be tried again as the same round, and undone work needs a new key.
             if matches!(compensation.then, AfterUndo::Unwind(_)) {
-                self.branch.unfinished.push(Attempt::new(undone.place, undone.key.with("again"), Json::NULL, within));
+                self.branch.unfinished.push(Attempt::new(undone.place, undone.key.after_undo(), Json::NULL, within));
             }
         }
         compensation.queue.drop_last();

@@ -63,6 +63,8 @@ impl Walk<'_> {
     /// Takes back the top frame's block. Calls in it that did not participate are undone before the unwinding goes on.
     fn roll_back(&mut self, unwind: Unwind) {
         self.ops.push(Op::Rollback);
+        self.branch.frames.top.rolled_back = Some(self.place_and_key().1);
+        self.adopt_strays(self.branch.frames.top.rolled_back);
         if let Some(saved) = &self.branch.frames.top.saved {
             self.branch.runs.top.vars = saved.clone();
         }

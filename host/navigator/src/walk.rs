@@ -62,6 +62,7 @@ impl<'a> Walk<'a> {
             Input::Event(event) => return self.wake(event),
             Input::Joined(branches) => self.join(branches),
             Input::Leave => {
+                self.adopt_strays(None);
                 self.branch.leaving = true;
                 self.branch.cursor = Cursor::Unwind(Unwind { target: 0, reason: Reason::Leave });
             }
@@ -189,6 +190,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn commit(&mut self) -> Option<Next> {
+        self.adopt_strays(None);
         self.branch.committed();
         Some(Next::Commit)
     }

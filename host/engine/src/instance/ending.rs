@@ -30,7 +30,7 @@ impl Loaded {
         }
         let is_gone = new.is_final() || (new.has_ended() && !self.is_recorded());
         if is_gone && old != new && self.version.has_independent_calls {
-            for (key, _) in work.txn.scan(self.origin.results().range(), Limit::rows(usize::MAX)).await? {
+            for (key, _) in work.txn.scan(self.origin.receipts().range(), Limit::rows(usize::MAX)).await? {
                 work.txn.delete(key);
             }
         }

@@ -174,9 +174,9 @@ impl Origin {
         Env { instance: &self.identity, limits: node.limits(), now, tick: node.shared.serials.tick(now), overrun: None }
     }
 
-    /// Where the results of its calls that did not participate are kept.
-    pub fn results(&self) -> RowKey {
-        Table::Results.key().raw(self.identity.seed.0)
+    /// Where the receipts of its calls that did not participate are kept.
+    pub fn receipts(&self) -> RowKey {
+        Table::Receipts.key().raw(self.identity.seed.0)
     }
 }
 

@@ -19,7 +19,7 @@ impl Loaded {
         let prefixes =
             [Table::Heads, Table::Parts, Table::History, Table::Inbox, Table::WorkItems].map(|table| table.of(serial));
         let indexes = [None, Some(process)].map(|process| status_index(process, status).raw(serial.0));
-        for prefix in prefixes.into_iter().chain(indexes).chain([self.origin.results()]) {
+        for prefix in prefixes.into_iter().chain(indexes).chain([self.origin.receipts()]) {
             rows.extend(work.txn.scan(prefix.range(), Limit::rows(usize::MAX)).await?);
         }
         for key in self.origin.lock.iter().map(|lock| lock.row(process)).chain([id_key(self.id())]) {

@@ -1,6 +1,6 @@
 //! The end of a turn: its checkpoint, state, history and outbox commit together.
 
-use sprag_navigator::{Branch, Standing};
+use sprag_navigator::Branch;
 
 use super::{Change, Owner, Quit};
 use crate::{
@@ -59,10 +59,6 @@ impl Owner {
     async fn commit_turn(&mut self, turn: &mut Turn, branch: Branch) -> Result<(), Quit> {
         let node = self.node.clone();
         let mut work = Work::continuing(&node, std::mem::replace(&mut turn.txn, node.db.begin()));
-        // A block that is tried again after a repair must still not repeat its finished calls.
-        if !matches!(branch.standing(), Standing::Stopped(_) | Standing::Failed(_)) {
-            turn.result_rows().iter().for_each(|row| work.txn.delete(row.clone()));
-        }
         let mut edit = self.instance.edit();
         let mut slot = Slot::new(branch, self.instance.branches.get(turn.number).and_then(|slot| slot.parent));
         self.instance.mark = self.instance.mark.max(turn.mark);

@@ -7,10 +7,7 @@ mod boundary;
 mod changes;
 mod watchers;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use changes::Change;
 use futures_util::{
@@ -18,8 +15,6 @@ use futures_util::{
     future::{AbortHandle, BoxFuture, OptionFuture, abortable},
     stream::FuturesUnordered,
 };
-use sprag_navigator::Standing;
-use sprag_store::Limit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::task::AbortOnDropHandle;
 pub(crate) use watchers::{Answer, Seen, Until, Watcher};
@@ -27,7 +22,7 @@ pub(crate) use watchers::{Answer, Seen, Until, Watcher};
 use crate::{
     Error, Status,
     error::Result,
-    instance::{Cue, Loaded, ROOT},
+    instance::{Loaded, ROOT},
     node::{Node, Ticket},
     rows::Medium,
     serial::Serial,
@@ -66,9 +61,6 @@ struct Owner {
     queueing: Option<BoxFuture<'static, Option<Ticket>>>,
     /// Changes that wait until no turn is under way.
     deferred: Vec<(Change, Option<Answer>)>,
-    /// Branches whose lost transaction made a call that did not participate. They reach their boundary before they
-    /// leave, or its `undo` would be forgotten.
-    owing: BTreeSet<u64>,
     /// Whether the instance stays in memory when the owner ends.
     stays: bool,
 }
@@ -122,8 +114,8 @@ impl<E: Into<Error>> From<E> for Quit {
 
 impl Owner {
     fn new(node: &Arc<Node>, instance: Box<Loaded>) -> Self {
-        let (turns, handles, ticket, queueing, deferred, owing) = Default::default();
-        Self { node: node.clone(), instance, turns, handles, ticket, queueing, deferred, owing, stays: true }
+        let (turns, handles, ticket, queueing, deferred) = Default::default();
+        Self { node: node.clone(), instance, turns, handles, ticket, queueing, deferred, stays: true }
     }
 
     async fn load(node: &Arc<Node>, serial: Serial) -> Result<Option<Self>> {
@@ -132,10 +124,6 @@ impl Owner {
             node.residents.set_medium(serial, Medium::Memory);
         }
         let mut owner = Self::new(node, instance);
-        let Loaded { version, origin, branches, .. } = &*owner.instance;
-        if version.has_independent_calls && !node.db.scan(origin.results().range(), Limit::rows(1)).await?.is_empty() {
-            owner.owing.extend(branches.iter().map(|(number, _)| number));
-        }
         match owner.obey_orders().await {
             Err(Quit::Error(error)) => Err(error),
             _ => Ok(Some(owner)),
@@ -237,13 +225,7 @@ impl Owner {
         while self.ticket.is_some() && self.turns.len() < TURNS_AT_ONCE {
             let Some((number, cue)) = self.instance.branches.take_next(cancelling) else { break };
             let Some(slot) = self.instance.branches.get(number) else { continue };
-            let owes = self.owing.remove(&number);
-            let cue = if owes && slot.branch.standing() == Standing::Runnable { Cue::Go } else { cue };
-            let turn = Turn::new(&self.node, &self.instance, number, slot, cue);
-            if owes {
-                turn.guard.bind();
-            }
-            self.start(turn);
+            self.start(Turn::new(&self.node, &self.instance, number, slot, cue));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! A turn works on a clone of the checkpoint and commits nothing itself, so dropping it is a rollback.
 
+mod beside;
 mod call;
 mod effects;
 mod host;
@@ -15,8 +16,8 @@ use std::{
 };
 
 pub(crate) use effects::Effects;
-use sprag_navigator::{Branch, CallRequest, Env, Input, Next, advance};
-use sprag_store::{Mark, Txn};
+use sprag_navigator::{Branch, CallRequest, Env, Input, Next, Receipt, advance};
+use sprag_store::{Bytes, Mark, Txn};
 use sprag_types::{Fault, units};
 use tokio::time::Instant;
 
@@ -46,6 +47,8 @@ pub(crate) struct Turn {
     /// The call whose mark the last commit stored.
     marked_call: Option<Box<CallRequest>>,
     calls: call::Remembered,
+    /// Those of its calls that did not participate, with their rows.
+    receipts: Vec<(Bytes, Receipt)>,
     pub guard: Arc<Guard>,
     /// What an outside call must wait for, besides what the transaction has read.
     pub mark: Mark,
@@ -103,6 +106,7 @@ impl Turn {
             joined: Vec::new(),
             marked_call: None,
             calls: call::Remembered::default(),
+            receipts: Vec::new(),
             guard: Arc::default(),
             mark: instance.mark,
             first_begun: now,
@@ -130,6 +134,9 @@ impl Turn {
             self.begun = Instant::now();
             branch.extend_deadlines(self.begun - self.first_begun);
         }
+        if self.version.has_independent_calls {
+            Box::pin(self.recall_receipts(&mut branch)).await?;
+        }
         let Some(mut input) = self.first_input().await? else { return Ok(None) };
         let mut ops = Vec::new();
         loop {
@@ -139,11 +146,8 @@ impl Turn {
             self.effects.apply(&mut ops, &mut self.txn, env.overrun.is_some());
             tokio::task::coop::consume_budget().await;
             input = match next {
-                Next::Commit => return Ok(Some(Boundary { branch, marks: None })),
-                Next::Call(call) if call.marked => {
-                    branch.committed();
-                    return Ok(Some(Boundary { branch, marks: Some(call.into()) }));
-                }
+                Next::Commit => return Ok(self.reach(branch, None)),
+                Next::Call(call) if call.marked => return Ok(self.reach(branch, Some(call.into()))),
                 Next::Call(call) => Input::Returned(self.call(call).await?),
                 Next::Sleep(delay) => {
                     // Attempts that are only being read back after a conflict have waited already.
@@ -155,6 +159,11 @@ impl Turn {
                 Next::Yield => self.txn.check().map(|()| Input::Go)?,
             };
         }
+    }
+
+    fn reach(&mut self, branch: Branch, marks: Option<Box<CallRequest>>) -> Reached {
+        self.discard_receipts(&branch);
+        Some(Boundary { branch, marks })
     }
 
     /// An event that has come is taken first, whatever the cue, so that a message is never lost to a time-out.

@@ -1,4 +1,4 @@
-use sprag_engine::{Action, Repair, Status};
+use sprag_engine::{Action, Duty, Repair, Status};
 
 use crate::world::*;
 
@@ -222,5 +222,60 @@ async fn a_failed_instance_can_be_cancelled() {
     assert_eq!(world.run().await.status, Status::Failed);
     world.cancel("i", &admin()).await.unwrap();
     assert_eq!((world.settled("i").await.status, world.tags().as_str()), (Status::Cancelled, "undo"));
+    world.assert_tidy().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_did_not_participate_is_undone_although_a_rerun_never_reaches_it() {
+    for crashes in [false, true] {
+        let mut world = World::new(
+            r#"
+            mode: stateful
+            steps:
+              - transaction:
+                  - { call: t.do, with: { get: closed }, into: closed }
+                  - { if: "${closed != null}", raise: closed }
+                  - call: t.do
+                    with: { add: { held: 5 } }
+                    into: held
+                    participate: false
+                    undo: [{ call: t.do, with: { add: { held: "${-held}" } } }]
+                  - { call: t.do, with: { sleep: 1s } }"#,
+        )
+        .await;
+        world.launch().await;
+        if crashes {
+            world.cut_power();
+            world.boot(Duty::Nothing).await;
+        }
+        world.set_state("b", "closed", 1.into()).await.unwrap();
+        world.begin(Duty::Instances).await.unwrap();
+        assert_eq!(world.settled("i").await.trouble(), (Status::Failed, "closed"));
+        assert_eq!(world.value("held").await, Some(0));
+        world.cancel("i", &admin()).await.unwrap();
+        assert_eq!((world.settled("i").await.status, world.value("held").await), (Status::Cancelled, Some(0)));
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_lost_transaction_undid_is_made_again() {
+    let world = World::new(
+        r#"
+        steps:
+          - transaction:
+              - call: t.do
+                with: { tag: hold, add: { held: 1 } }
+                participate: false
+                undo: [{ call: t.do, with: { tag: free, add: { held: -1 } } }]
+              - { call: t.do, with: { get: open }, into: open }
+              - { if: "${open == null}", raise: closed }
+            catch: [{ steps: [{ call: t.do, with: { sleep: 1s } }] }]"#,
+    )
+    .await;
+    world.launch().await;
+    world.set_state("b", "open", 1.into()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!((world.tags().as_str(), world.keys("hold"), world.value("held").await), ("hold free hold", 2, Some(1)));
     world.assert_tidy().await;
 }

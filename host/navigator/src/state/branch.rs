@@ -5,7 +5,7 @@ use sprag_definition::{Plans, Process, StepId};
 use sprag_types::{Fault, Json, Name};
 
 use super::{Attempt, Chain, Done, Frame, Heap, Phase, Shared, Stack, Value, Vars, What};
-use crate::Key;
+use crate::{Key, receipts::Stray};
 
 /// One line of execution in an instance, with one open transaction. It is cheap to clone.
 ///
@@ -31,6 +31,8 @@ pub struct Branch {
     pub(crate) leaving: bool,
     #[cbor(skip)]
     pub(crate) open: Open,
+    #[cbor(skip)]
+    pub(crate) strays: Vec<Stray>,
 }
 
 /// A process, a stateless sub-process or an `undo`, with the names that its steps see.
@@ -203,6 +205,7 @@ impl Branch {
             forked_at: None,
             leaving: false,
             open: Open::Work,
+            strays: Vec::new(),
         }
     }
 

@@ -44,6 +44,9 @@ pub(crate) struct Frame {
     /// For a `for`, the outer variables that have the names of its iterations' own.
     #[n(11)]
     pub hidden: Option<Vars>,
+    /// Its key, once this attempt at its block has been rolled back.
+    #[n(12)]
+    pub rolled_back: Option<Key>,
     /// Whether it holds a savepoint. None is open at a commit.
     #[cbor(skip)]
     pub savepoint: bool,
@@ -51,7 +54,7 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(step: StepId, phase: Phase, mark: u64) -> Self {
-        let (deadline, saved, forgiven, input, finished, hidden) = Default::default();
+        let (deadline, saved, forgiven, input, finished, hidden, rolled_back) = Default::default();
         let (attempt, round, eventful, savepoint) = (1, 0, false, false);
         Self {
             step,
@@ -66,6 +69,7 @@ impl Frame {
             input,
             finished,
             hidden,
+            rolled_back,
             savepoint,
         }
     }

@@ -30,11 +30,14 @@ impl<'a> Walk<'a> {
             attempt: self.branch.frames.top.attempt,
             key: attempt.key,
             timeout: step.timeout.into_iter().chain(left).min(),
-            independent: call.independent,
+            receipt: call.independent.then(|| self.receipt(&attempt).into()),
             marked: (call.at_most_once || may_owe_undo) && self.outermost_savepoint().is_none(),
         };
         self.branch.frames.top.phase = Phase::Calling(Box::new(attempt));
         self.branch.cursor = Cursor::Blocked;
+        if request.marked {
+            self.commit();
+        }
         Ok(Some(Next::Call(request)))
     }
 

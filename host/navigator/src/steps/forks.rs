@@ -73,6 +73,7 @@ impl Walk<'_> {
             forked_at: Some(self.top_index()),
             leaving: false,
             open: Open::Nothing,
+            strays: Vec::new(),
             ..self.branch.clone()
         };
         let run = &mut model.runs.top;

@@ -1,0 +1,85 @@
+//! Calls that do not participate. Each commits in a transaction beside the turn's, together with a row that holds
+//! its receipt and result, so that a turn which runs again does not repeat it.
+
+use sprag_navigator::{Branch, CallRequest, Receipt, Returned};
+use sprag_store::{Bytes, Limit, Txn};
+use sprag_types::{Activity, Fault, Json};
+
+use super::Turn;
+use crate::{
+    api::describe_state_key,
+    error::Result,
+    rows::{self, RowKey},
+};
+
+impl Turn {
+    fn receipt_rows(&self) -> RowKey {
+        self.origin.receipts().number(self.number)
+    }
+
+    /// Reads what earlier runs from this checkpoint have left.
+    pub(super) async fn recall_receipts(&mut self, branch: &mut Branch) -> Result<()> {
+        let rows = self.node.db.scan(self.receipt_rows().range(), Limit::rows(usize::MAX)).await?;
+        let made = rows.iter().map(|(_, row)| rows::decode(row)).collect::<Result<Vec<(Receipt, Json)>>>()?;
+        branch.recall(&made)?;
+        self.receipts = rows.into_iter().zip(made).map(|((key, _), (receipt, _))| (key, receipt)).collect();
+        Ok(())
+    }
+
+    /// Deletes the receipts that this checkpoint makes needless.
+    pub(super) fn discard_receipts(&mut self, branch: &Branch) {
+        for (key, _) in self.receipts.iter().filter(|(_, receipt)| !branch.needs(receipt)) {
+            self.txn.delete(key.clone());
+        }
+    }
+
+    pub(super) async fn call_beside(
+        &mut self,
+        call: &CallRequest,
+        receipt: &Receipt,
+        activity: &dyn Activity,
+    ) -> Result<Returned> {
+        let row = Bytes::from(self.receipt_rows().raw(call.key.0));
+        if let Some(stored) = self.node.db.get(&row).await? {
+            let (_, result): (Receipt, Json) = rows::decode(&stored)?;
+            return Ok(Returned { result: Ok(result), cut_off: false, output: None });
+        }
+        let mut txn = self.txn.beside();
+        loop {
+            self.txn.check()?;
+            let outcome;
+            (txn, outcome) = self.call_in(txn, call, activity).await;
+            let committed = match outcome {
+                Ok((returned, _)) => {
+                    self.commit_beside(&mut txn, &row, receipt, returned, activity.reaches_outside()).await
+                }
+                Err(error) => Err(error),
+            };
+            match committed {
+                Err(error) if error.is_conflict() => txn.retry().await?,
+                committed => return committed,
+            }
+        }
+    }
+
+    async fn commit_beside(
+        &mut self,
+        txn: &mut Txn,
+        row: &Bytes,
+        receipt: &Receipt,
+        returned: Returned,
+        outside: bool,
+    ) -> Result<Returned> {
+        if let Some(key) = self.txn.overlap(txn) {
+            let key = describe_state_key(&key);
+            let why = format!("it does not participate, and writes {key}, which the transaction around it uses");
+            return Ok(Returned { result: Err(Fault::new("self-conflict", why)), cut_off: true, ..returned });
+        }
+        // One that did nothing may as well be repeated, and must not make a stateless run write.
+        let result = returned.result.as_ref().ok().filter(|_| outside || txn.has_writes());
+        result.into_iter().for_each(|result| self.medium.insert(txn, row.clone(), rows::encode(&(receipt, result))));
+        self.mark = self.mark.max(txn.commit().await?);
+        self.receipts.extend(result.map(|_| (row.clone(), receipt.clone())));
+        Ok(returned)
+    }
+}
