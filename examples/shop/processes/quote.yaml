@@ -1,5 +1,6 @@
 process: quote
 description: Prices some items, and says whether they are in stock. It writes nothing, so it never touches the disk.
+history: false
 input:
   type: object
   required: [sku, count]

@@ -1,0 +1,121 @@
+//! Runs the `console` blocks of the examples' READMEs and of the command's manual, and compares what they print.
+//!
+//! A command must exit with 0 unless `echo $?` follows it. Times match any time. An id in a document stands for the
+//! one that is printed in its place, in later commands too. A line of `…` stands for any lines.
+
+use std::{collections::HashMap, fs, os::unix::fs::symlink, path::Path, sync::LazyLock};
+
+use regex::{Captures, Regex};
+use sprag_tests::{Project, Running, binary};
+
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    let (time, id) = (r"\d{4}-\d\d-\d\dT[\d:.]+Z", r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}");
+    Regex::new(&format!("{time}|{id}")).unwrap()
+});
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A copy of the examples, with links to the plugins' sources, and `sprag` in `bin`.
+fn copy_examples() -> Project {
+    let copy = Project::new(&[]);
+    for name in names_in(&root().join("examples")) {
+        let from = root().join("examples").join(&name);
+        let processes = names_in(&from.join("processes")).into_iter().map(|file| format!("processes/{file}"));
+        for file in processes.chain(["sprag.toml".into()]) {
+            copy.write(&format!("{name}/{file}"), fs::read(from.join(file)).unwrap());
+        }
+        Project::share_compiled_code(&copy.path(&name));
+    }
+    symlink(root().join("examples/shop/plugins"), copy.path("shop/plugins")).unwrap();
+    fs::create_dir(copy.path("bin")).and_then(|()| symlink(binary(), copy.path("bin/sprag"))).unwrap();
+    copy
+}
+
+fn names_in(dir: &Path) -> Vec<String> {
+    let mut names: Vec<_> =
+        fs::read_dir(dir).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+/// Each command of a document, with what it prints.
+fn transcript(document: &str) -> Vec<(&str, &str)> {
+    let blocks = document.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
+    blocks
+        .flat_map(|block| block.split("\n$ ").skip(1))
+        .map(|step| step.split_once('\n').unwrap_or((step, "")))
+        .collect()
+}
+
+fn matches(expected: &str, printed: &str) -> bool {
+    let shape = |text: &str| {
+        let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
+        VARYING.replace_all(&lines.collect::<String>(), "@").into_owned()
+    };
+    let pattern = regex::escape(&shape(expected)).replace("…\n", "(.*\n)*");
+    Regex::new(&format!("^{pattern}$")).unwrap().is_match(&shape(printed))
+}
+
+fn follow(document: &str, example: &str) {
+    let (copy, document) = (copy_examples(), fs::read_to_string(root().join(document)).unwrap());
+    let path = format!("{}:{}", copy.path("bin").display(), std::env::var("PATH").unwrap());
+    let (steps, mut ids) = (transcript(&document), HashMap::<&str, String>::new());
+    assert!(steps.len() > 3);
+    let mut steps = steps.into_iter().peekable();
+    while let Some((command, expected)) = steps.next() {
+        let command = VARYING.replace_all(command, |id: &Captures| ids[&id[0]].clone());
+        let mut shell = copy.program("sh");
+        for (name, value) in sprag_test_guests::cargo().get_envs() {
+            _ = if let Some(value) = value { shell.env(name, value) } else { shell.env_remove(name) };
+        }
+        shell.args(["-c", &format!("exec 2>&1; {command}")]).current_dir(copy.path(example)).env("PATH", &path);
+        let outcome = Running::start(&mut shell).finish();
+        let exit = steps.next_if(|(command, _)| *command == "echo $?").map_or(0, |(_, exit)| exit.parse().unwrap());
+        let printed = &outcome.exits(exit).stdout;
+        assert!(matches(expected, printed), "$ {command}\n{printed}\nThe document has:\n{expected}");
+        let pairs = VARYING.find_iter(expected).zip(VARYING.find_iter(printed));
+        ids.extend(pairs.map(|(written, real)| (written.as_str(), real.as_str().to_owned())));
+    }
+}
+
+#[test]
+fn every_example_is_tested() {
+    assert_eq!(names_in(&root().join("examples")), ["loan", "router", "saga", "shop"]);
+}
+
+#[test]
+fn the_loan_approval() {
+    follow("examples/loan/README.md", "loan");
+}
+
+#[test]
+fn the_router() {
+    follow("examples/router/README.md", "router");
+}
+
+/// One after another, as they all build the same files.
+#[test]
+fn the_shop_the_saga_and_the_manual() {
+    follow("examples/shop/README.md", "shop");
+    follow("examples/saga/README.md", "saga");
+    follow("docs/cli.md", "saga");
+}
+
+#[test]
+fn the_manual_has_every_command_and_option() {
+    fn look_up(project: &Project, manual: &str, command: &str) {
+        let help = project.sprag(&format!("{command} --help")).exits(0).stdout.clone();
+        for option in Regex::new("(?m)^ +(--[a-z-]+)").unwrap().captures_iter(&help) {
+            assert!(manual.contains(&option[1]), "docs/cli.md lacks {} of `{command}`", &option[1]);
+        }
+        let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        for name in commands.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
+            let command = format!("{command} {name}").trim().to_owned();
+            assert!(manual.contains(&format!("`{command}")), "docs/cli.md lacks `{command}`");
+            look_up(project, manual, &command);
+        }
+    }
+    look_up(&Project::new(&[]), &fs::read_to_string(root().join("docs/cli.md")).unwrap(), "");
+}
