@@ -23,6 +23,10 @@ pub use access::{Access, stored_admin_token};
 use axum::Router;
 use sprag::Engine;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+mod embedding_page {}
+
 /// What every handler has.
 struct Api {
     engine: Engine,

@@ -137,11 +137,10 @@ impl Builder {
     ///
     /// If checking finds an error, the store is neither touched nor created.
     pub async fn open(self) -> Result<Engine, Error> {
-        let mut setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let Checked { report, version } = check::all(&setup).await;
         let Some((bundle, plans, activities)) = version else { return Err(Error::Project(report.diagnostics)) };
-        setup.diagnostics = report.diagnostics;
-        let engine = self.connect(setup, storage::Missing::Create).await?;
+        let engine = self.connect(setup, report, storage::Missing::Create).await?;
         engine.deploy(bundle, plans, activities).await?;
         self.begin(engine).await
     }
@@ -152,11 +151,12 @@ impl Builder {
     /// only when an instance calls it. With [`Duty::Nothing`], a missing store file is created by the first write.
     pub async fn open_as_stored(self) -> Result<Engine, Error> {
         let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
-        if check::has_errors(&setup.diagnostics) {
-            return Err(Error::Project(setup.diagnostics));
+        let report = Report { diagnostics: setup.diagnostics.clone(), processes: Vec::new() };
+        if report.has_errors() {
+            return Err(Error::Project(report.diagnostics));
         }
         let missing = if self.duty == Some(Duty::Nothing) { storage::Missing::Defer } else { storage::Missing::Create };
-        self.begin(self.connect(setup, missing).await?).await
+        self.begin(self.connect(setup, report, missing).await?).await
     }
 
     /// Fails only if `sprag.toml` cannot be read at all.
@@ -190,8 +190,8 @@ impl Builder {
         })
     }
 
-    async fn connect(&self, setup: Setup, missing: storage::Missing) -> Result<Engine, Error> {
-        let Setup { project, config, linker, diagnostics: warnings, .. } = setup;
+    async fn connect(&self, setup: Setup, report: Report, missing: storage::Missing) -> Result<Engine, Error> {
+        let Setup { project, config, linker, .. } = setup;
         let store = match (&self.store, &project) {
             (Some(store), _) => store.clone(),
             (None, Some(project)) => storage::open(project, missing).await?,
@@ -211,7 +211,7 @@ impl Builder {
             EngineError::Store(error) => Error::Store(error),
             error => Error::Engine(error),
         })?;
-        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, warnings })))
+        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, report })))
     }
 
     async fn begin(&self, engine: Engine) -> Result<Engine, Error> {

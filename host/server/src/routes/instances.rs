@@ -9,9 +9,14 @@ use sprag::{Filter, Name, Start, Status};
 use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Caller, Client, Reader},
-    extract::{PageQuery, Path, Query, Span, Value},
-    response::{Result, json, ok},
+    extract::{Nothing, PageQuery, Path, Query, Span, Value},
+    response::{Problem, Result, json, ok},
 };
+
+pub(super) async fn process(api: Api, _: Caller<Reader>, Path([name]): Path<1>, _: Query<Nothing>) -> Result {
+    let missing = || Problem::not_found(format!("this node has deployed no process `{}`", name.escape_debug()));
+    ok(api.engine.deployed().iter().find(|process| process.name == name).ok_or_else(missing)?)
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

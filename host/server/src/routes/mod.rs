@@ -24,6 +24,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) fn all() -> Router<Arc<crate::Api>> {
     Router::new()
+        .route("/v1/processes/{name}", get(instances::process))
         .route("/v1/processes/{name}/instances", post(instances::start))
         .route("/v1/instances", get(instances::list))
         .route("/v1/instances/{id}", get(instances::show))

@@ -76,8 +76,10 @@ impl<'a> Document<'a> {
                 Ok(value) => return value,
                 Err(error) => error,
             };
-            self.errors.push(self.explain(error.path(), error.inner()));
-            if remove(&mut rest, &error.path().iter().collect::<Vec<_>>()).is_none() {
+            let path: Vec<_> = error.path().iter().collect();
+            let removed = remove(&mut rest, &path);
+            self.errors.push(self.explain(&path, error.inner(), removed.clone()));
+            if removed.is_none() {
                 break;
             }
         }
@@ -107,8 +109,10 @@ impl<'a> Document<'a> {
     }
 
     /// Puts serde's message in the words of the file.
-    fn explain(&self, path: &serde_path_to_error::Path, error: &toml::de::Error) -> Diagnostic {
-        let (place, message) = (self.place(error.span().unwrap_or(0..0)), error.message());
+    fn explain(&self, path: &[&Segment], error: &toml::de::Error, removed: Option<Range<usize>>) -> Diagnostic {
+        // An item that is refused once it has been read gets the span of its whole list.
+        let item = removed.filter(|_| matches!(path.last(), Some(Segment::Seq { .. })));
+        let (place, message) = (self.place(item.clone().or(error.span()).unwrap_or(0..0)), error.message());
         let keys = path.iter().filter_map(|part| if let Segment::Map { key } = part { Some(&**key) } else { None });
         let keys: Vec<&str> = keys.collect();
         if let Some((key, table)) = keys.split_last()
@@ -127,10 +131,12 @@ impl<'a> Document<'a> {
         else {
             return place.error(format!("`{path}`: {message}"));
         };
-        let error = place.error(format!("`{path}` must be {}", in_plain_words(expected)));
+        let part = if item.is_some() { "an item of " } else { "" };
+        let error = place.error(format!("{part}`{path}` must be {}", in_plain_words(expected)));
         match (found.starts_with("type: integer") || found.starts_with("type: floating"), expected) {
             (true, "a string") => error.with_help(r#"put it in quotes, with its unit if it has one: "30s", "256 MiB""#),
             (_, "a sequence") => error.with_help("put it in brackets, even if it has one item"),
+            _ if item.is_some() && found == "type: map" => error.with_help("a table's header has single brackets"),
             _ => error,
         }
     }
@@ -147,13 +153,15 @@ fn in_plain_words(expected: &str) -> &str {
     }
 }
 
-fn remove(root: &mut Spanned<DeValue<'_>>, path: &[&Segment]) -> Option<()> {
+/// Returns where the value was.
+fn remove(root: &mut Spanned<DeValue<'_>>, path: &[&Segment]) -> Option<Range<usize>> {
     match (root.get_mut(), path) {
-        (DeValue::Table(table), [Segment::Map { key }]) => table.remove(key.as_str()).map(drop),
+        (DeValue::Table(table), [Segment::Map { key }]) => table.remove(key.as_str()).map(|value| value.span()),
         (DeValue::Table(table), [Segment::Map { key }, rest @ ..]) => remove(table.get_mut(key.as_str())?, rest),
         (DeValue::Array(items), [Segment::Seq { index }, ..]) => {
+            let span = items.get(*index)?.span();
             *items = items.iter().enumerate().filter(|(at, _)| at != index).map(|(_, item)| item.clone()).collect();
-            Some(())
+            Some(span)
         }
         _ => None,
     }

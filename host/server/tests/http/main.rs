@@ -1,0 +1,12 @@
+//! The API through its router, on a project with a real component and store file.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod instances;
+mod manual;
+mod messages;
+mod people;
+mod problems;
+mod roles;
+mod support;
+mod tokens;
