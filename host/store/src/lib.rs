@@ -39,5 +39,9 @@ pub mod testing {
     pub use crate::backend::{Faults, PowerCutDisk};
 }
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/storage.md")]
+struct Manual;
+
 /// The longest key, in bytes. It fits in an entry of a PostgreSQL index.
 pub const MAX_KEY_LEN: usize = 2048;

@@ -123,6 +123,21 @@ async fn other_files_are_refused() {
 }
 
 #[tokio::test]
+async fn a_damaged_page_is_an_error() {
+    let (_folder, path) = place();
+    let db = at(&path).await;
+    save(&db, "key", "find this page").await.unwrap();
+    db.close().await.unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    let page = bytes.chunks_mut(4096).find(|page| page.windows(14).any(|text| text == b"find this page")).unwrap();
+    // The offsets of its first key and value.
+    page[4..12].fill(0x7f);
+    fs::write(&path, bytes).unwrap();
+    let error = at(&path).await.get(b"key").await.unwrap_err();
+    assert!(error.to_string().contains("damaged"), "{error}");
+}
+
+#[tokio::test]
 async fn a_store_that_was_not_closed_needs_its_own_journal() {
     let ((folder, path), (_other, copy)) = (place(), place());
     let _db = written(&path).await;

@@ -66,7 +66,7 @@ impl RedbStore {
         shared.with_tree(|tree| Tree::open(shared.disk.clone()).map(|opened| *tree = Some(opened)))?;
         // Not tokio's blocking pool, which may be full, and whose threads would each keep a heap the size of the cache.
         let (jobs, queue) = mpsc::channel::<Job>();
-        let work = move || queue.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
+        let work = move || queue.into_iter().for_each(|job| job());
         let spawned = std::thread::Builder::new().name("sprag-store".into()).spawn(work);
         spawned.map_err(|error| Failure::from(error).at(&shared.place))?;
         Ok(RedbStore { shared: Arc::new(shared), jobs })
@@ -84,7 +84,7 @@ impl RedbStore {
             reply.send(result).ok();
         };
         self.jobs.send(Box::new(job)).ok();
-        result.await.map_err(|_| Error::unavailable(format_args!("{}: redb panicked", self.shared.place)))?
+        result.await.map_err(|_| Error::unavailable(format_args!("{}: its thread has ended", self.shared.place)))?
     }
 }
 
@@ -93,9 +93,9 @@ impl Shared {
     fn with_tree<T>(&self, work: impl FnOnce(&mut Option<Tree>) -> Result<T, Failure>) -> Result<T, Error> {
         let mut slot = self.tree.lock();
         let mut tree = slot.take();
-        let done = work(&mut tree).and_then(|result| Ok((result, tree.as_ref().map(Tree::snapshot).transpose()?)));
+        let done = guarded(move || Ok((work(&mut tree)?, tree.as_ref().map(Tree::snapshot).transpose()?, tree)));
         let (result, snapshot) = match done.map_err(|failure| failure.at(&self.place)) {
-            Ok((result, snapshot)) => {
+            Ok((result, snapshot, tree)) => {
                 *slot = tree;
                 (Ok(result), snapshot.ok_or_else(|| Failure::Closed.at(&self.place)))
             }
@@ -112,16 +112,23 @@ impl Shared {
 
     fn read<T: Default>(&self, read: impl FnOnce(&Snapshot) -> Result<T, StorageError>) -> Result<T, Error> {
         let result = match &*self.snapshot.read() {
-            Ok(Some(rows)) => read(rows),
+            Ok(Some(rows)) => guarded(|| Ok(read(rows)?)),
             Ok(None) => Ok(T::default()),
             Err(error) => return Err(error.clone()),
         };
-        result.map_err(|error| Failure::from(error).at(&self.place))
+        result.map_err(|failure| failure.at(&self.place))
     }
+}
+
+/// redb trusts the pages that it reads, and may panic on a damaged one.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::NotAStore("it is damaged".into())))
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        // Dropping a database reads its pages too.
+        self.with_tree(|tree| Ok(tree.take().is_some())).ok();
         // Closing the file would do it too, but not while a child process that is being spawned shares it.
         self.disk.unlock().ok();
     }
