@@ -19,7 +19,7 @@ fn a_file_that_is_no_plugin() {
         (b"<html>".to_vec(), "not WebAssembly"),
         (wat::parse_str("(module)").unwrap(), "a core WebAssembly module, not a component; in Rust, build it with"),
         (wat::parse_str("(component)").unwrap(), "for another world"),
-        (std::fs::read(sprag_test_guests::probe()).unwrap()[..5000].to_vec(), "damaged or incomplete"),
+        (std::fs::read(sprag_test_guests::probe()).unwrap()[..50_000].to_vec(), "damaged or incomplete"),
     ];
     let (used, fresh) = (Project::new(&[ECHO]).with_probe(), Project::new(&[ECHO]).with_probe());
     used.sprag("run echo").exits(0);

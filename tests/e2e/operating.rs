@@ -133,13 +133,13 @@ fn cancel_undoes_and_terminate_does_not() {
 
 #[test]
 fn an_instance_does_not_run_before_it_is_ended_or_suspended() {
-    let overdue = "process: overdue\nsteps: [{ wait: 1s }, { notify: { to: ada, title: Too late } }]";
+    let overdue = "process: overdue\nsteps: [{ wait: 2s }, { notify: { to: ada, title: Too late } }]";
     let projects = ["suspend", "cancel", "terminate"].map(|command| {
         let project = Project::new(&[overdue]);
-        project.sprag("run overdue --id o --wait 500ms").exits(3);
+        project.sprag("run overdue --id o --wait 1s").exits(3);
         (command, project)
     });
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    std::thread::sleep(std::time::Duration::from_secs(2));
     for (command, project) in projects {
         project.sprag(&format!("{command} o")).exits(0);
         assert!(project.items("inbox --user ada").is_empty(), "{command}");

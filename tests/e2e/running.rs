@@ -1,7 +1,9 @@
 //! `run` and `resume`: what they print, when they return, and with which status.
 
+use std::fs::{self, File};
+
 use serde_json::json;
-use sprag_tests::{Project, Signal, eventually};
+use sprag_tests::{Project, Running, Signal, eventually};
 
 use crate::{ASK, DIVIDE, ECHO, LISTEN, both_ways, column, task_of};
 
@@ -203,8 +205,8 @@ fn resume_without_an_id_runs_everything_and_lists_what_is_left() {
 #[test]
 fn commands_that_only_read_run_nothing() {
     let project = Project::new(&[NAP]);
-    project.sprag(r#"run nap --id n --input '"1s"' --wait 500ms"#).exits(3);
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    project.sprag(r#"run nap --id n --input '"2s"' --wait 1s"#).exits(3);
+    std::thread::sleep(std::time::Duration::from_secs(2));
     let before = project.store_bytes();
     for command in ["show n", "history n", "list", "task list", "inbox", "dead-letters", "state list a", "check"] {
         project.sprag(command).exits(0);
@@ -236,26 +238,47 @@ output: ${value}";
     );
 }
 
+/// Interrupts a command once its instance has logged `under way`, and returns the id that it then says to resume.
+fn interrupt(project: &Project, command: &str) -> String {
+    let log = File::create(project.path("log")).unwrap();
+    let running = Running::from(project.command(command).stderr(log).spawn().unwrap());
+    let log = || fs::read_to_string(project.path("log")).unwrap();
+    eventually("the instance is under way", || log().contains("under way"));
+    running.signal(Signal::INT);
+    assert_eq!(running.finish().exit, Some(3), "{}", log());
+    log().split("`sprag resume ").nth(1).and_then(|rest| rest.split('`').next()).unwrap().into()
+}
+
 #[test]
 fn ctrl_c_loses_nothing_even_of_an_instance_in_memory() {
-    let fleeting = "
-process: fleeting
-persistence: never
+    for persistence in ["always", "never"] {
+        let patient = format!(
+            "process: patient
+persistence: {persistence}
+steps:
+  - {{ call: probe.increment, with: {{ bucket: data, key: n }}, into: n }}
+  - {{ call: probe.log, with: {{ message: under way }} }}
+  - choice: [{{ receive: {{ channel: go }} }}, {{ wait: 1h }}]
+output: ${{n}}"
+        );
+        let project = Project::new(&[&patient]).with_probe();
+        let id = interrupt(&project, "run patient --wait 1d");
+        project.sprag("send go").exits(0);
+        assert_eq!(project.sprag(&format!("resume {id}")).exits(0).json(), 1);
+    }
+}
+
+#[test]
+fn ctrl_c_keeps_a_stateless_run_for_later() {
+    let slow = "
+process: slow
 steps:
   - { call: probe.increment, with: { bucket: data, key: n }, into: n }
   - { call: probe.log, with: { message: under way } }
-  - choice: [{ receive: { channel: go } }, { wait: 1h }]
+  - { call: probe.sleep, with: { ms: 3000 } }
 output: ${n}";
-    let project = Project::new(&[fleeting]).with_probe();
-    let log = std::fs::File::create(project.path("log")).unwrap();
-    let running =
-        sprag_tests::Running::from(project.command("run fleeting --id f --wait 1d").stderr(log).spawn().unwrap());
-    let log = || std::fs::read_to_string(project.path("log")).unwrap();
-    eventually("the instance is under way", || log().contains("under way"));
-    running.signal(Signal::INT);
-    running.finish().exits(3);
-    assert!(log().contains("sprag resume f"), "{}", log());
-
-    project.sprag("send go").exits(0);
-    assert_eq!(project.sprag("resume f").exits(0).json(), 1);
+    let project = Project::new(&[slow]).with_probe();
+    let id = interrupt(&project, "run slow");
+    assert_eq!(project.json("state get data n"), json!(null));
+    assert_eq!(project.sprag(&format!("resume {id}")).exits(0).json(), 1);
 }

@@ -88,6 +88,14 @@ fn a_server_that_breaks_off_or_is_something_else_is_a_failure() {
 }
 
 #[test]
+fn a_client_that_sends_too_much_hears_why_it_is_refused() {
+    let project = Project::new(&[ECHO]);
+    let server = project.serve();
+    let refusal = server.client().post("/v1/processes/echo/instances", &json!("x".repeat(30 << 20))).is(413);
+    assert!(refusal["detail"].as_str().unwrap().contains("limits.value-size"));
+}
+
+#[test]
 fn a_port_that_is_taken_is_a_failure() {
     let (project, taken) = (Project::new(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = taken.local_addr().unwrap();

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sprag_tests::Project;
 
-use crate::{both_ways, column};
+use crate::{LISTEN, both_ways, column};
 
 #[test]
 fn gets_sets_and_deletes() {
@@ -56,4 +56,21 @@ fn reading_a_new_project_creates_no_store() {
     project.sprag("state get a b").exits(0);
     project.sprag("list").exits(0);
     assert_eq!(project.store_bytes(), None);
+}
+
+#[test]
+fn a_project_can_keep_its_store_in_postgres() {
+    let url = std::env::var("SPRAG_TEST_POSTGRES").expect("set SPRAG_TEST_POSTGRES, or use `-- --skip postgres`");
+    let in_postgres = || {
+        let namespace = format!("e2e_{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos());
+        Project::new(&[LISTEN])
+            .with_env("SPRAG_STORE", &url)
+            .with_settings(&format!("[store]\nnamespace = '{namespace}'"))
+    };
+    both_ways(in_postgres, |project| {
+        project.sprag("run listen --id l").exits(3);
+        project.sprag("send news --key l --data 7").exits(0);
+        assert_eq!(project.sprag("resume l").exits(0).json(), 7);
+        assert_eq!(project.store_bytes(), None);
+    });
 }

@@ -3,7 +3,10 @@
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::exit::{Failure, Result};
+use crate::{
+    exit::{Failure, Result},
+    print,
+};
 
 /// Returns a token that the first signal cancels. The second ends the process, with the status that a shell would give.
 pub fn watch() -> Result<CancellationToken> {
@@ -20,6 +23,7 @@ pub fn watch() -> Result<CancellationToken> {
             if signalled.is_cancelled() {
                 std::process::exit(128 + kind.as_raw_value());
             }
+            print::progress("\nStopping. Another Ctrl-C ends it at once.");
             signalled.cancel();
         }
     });

@@ -4,7 +4,7 @@ mod local;
 mod remote;
 mod request;
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, pin::pin, time::Duration};
 
 use http::StatusCode;
 use http_body_util::BodyExt;
@@ -21,6 +21,9 @@ use crate::{
     record::Record,
     signals,
 };
+
+/// How long closing lets instances run on, so that one that was given no time at all still gets to its first wait.
+const LAST_STEPS: Duration = Duration::from_millis(250);
 
 /// What a command needs of the engine, if there is no server and it must open one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,15 +112,7 @@ impl Client {
     /// Lets instances run, as they always do in a server.
     pub async fn begin(&self) -> Result<()> {
         let Some(engine) = self.engine() else { return Ok(()) };
-        engine.begin(Duty::Instances).await.map_err(Failure::failed)?;
-        // Stopping answers every request that is waiting.
-        let (engine, interrupted) = (engine.clone(), self.interrupted.clone());
-        tokio::spawn(async move {
-            interrupted.cancelled().await;
-            print::progress("\nStopping. A call that acts outside Sprag finishes first.");
-            engine.stop(Duration::ZERO).await
-        });
-        Ok(())
+        engine.begin(Duty::Instances).await.map_err(Failure::failed)
     }
 
     /// Lets what runs in this process come to rest, with the timers due within `horizon`, but not past `deadline`.
@@ -130,7 +125,7 @@ impl Client {
     /// Stores what is in memory. What is still running goes on when instances next run.
     pub async fn close(self) -> Result<()> {
         let Some(engine) = self.engine() else { return Ok(()) };
-        engine.close(Duration::ZERO).await.map_err(Failure::failed)
+        engine.close(LAST_STEPS).await.map_err(Failure::failed)
     }
 
     /// The body of the response, or `null` for none.
@@ -153,6 +148,17 @@ impl Client {
         }
         let failure = if status.is_client_error() { Failure::refused(detail) } else { Failure::failed(detail) };
         Err(Failure { status: Some(status), ..failure })
+    }
+
+    /// As [`Self::send`], for a request that may wait long. A signal stops an engine in this process, which answers it.
+    pub async fn send_until_interrupted(&self, request: &Request) -> Result<Json> {
+        let mut answer = pin!(self.send(request));
+        if let Some(answer) = self.interrupted.run_until_cancelled(&mut answer).await {
+            return answer;
+        }
+        let Some(engine) = self.engine() else { return answer.await };
+        let (answer, stopped) = tokio::join!(answer, engine.stop(Duration::ZERO));
+        stopped.map_err(Failure::failed).and(answer)
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {

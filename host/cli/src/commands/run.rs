@@ -58,12 +58,15 @@ impl Run {
         let wait = if is_stateless { self.wait } else { GLANCE.min(self.wait) };
         let request = Request::post(&["processes", &self.process, "instances"]);
         let request = request.query("id", self.id.as_ref()).wait(wait).flag("past-reply", true);
-        let is_unfit = |status| {
-            matches!(status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::CONFLICT)
+        // The second is what a repeat gets, whose id was taken with `{}`.
+        let is_unfit = |status| matches!(status, StatusCode::BAD_REQUEST | StatusCode::CONFLICT);
+        let send = async |input| {
+            let request = request.clone().body(input);
+            if is_stateless { client.send_until_interrupted(&request).await } else { client.send(&request).await }
         };
-        match client.send(&request.clone().body(input.clone().unwrap_or_default())).await {
+        match send(input.clone().unwrap_or_default()).await {
             Err(refusal) if input.is_none() && refusal.status.is_some_and(is_unfit) => {
-                client.send(&request.body(Json::object::<Name>([]))).await
+                send(Json::object::<Name>([])).await
             }
             answer => answer,
         }

@@ -3,6 +3,7 @@
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    pin::pin,
     time::Duration,
 };
 
@@ -29,6 +30,8 @@ use crate::{
 const BACKLOG: u32 = 4096;
 /// How long a connection may go without a request. It is longer than clients' pools usually keep one.
 const IDLE_CONNECTION: Duration = Duration::from_secs(120);
+/// How long a client may go on sending a request that has been refused.
+const LINGER: Duration = Duration::from_secs(5);
 /// How long clients get to read their last responses.
 const LAST_RESPONSES: Duration = Duration::from_secs(2);
 
@@ -116,13 +119,17 @@ async fn accept(listener: TcpListener, router: Router, closing: CancellationToke
 }
 
 /// Errors here are clients that have gone away, which is their business.
-async fn converse(stream: TcpStream, router: Router, closing: CancellationToken) {
+async fn converse(mut stream: TcpStream, router: Router, closing: CancellationToken) {
     drop(stream.set_nodelay(true));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
-    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        drop(connection.await);
+    {
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router)));
+        if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            return drop(connection.await);
+        }
     }
+    // Closing with a body unread resets the connection, and the client would never hear why it was refused.
+    drop(tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await);
 }
