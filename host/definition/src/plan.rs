@@ -196,7 +196,7 @@ pub struct CallStep {
     /// Whether it could act beyond the store.
     pub outside: bool,
     /// Whether it runs in a transaction of its own beside the open one. So do those with `participate: false`,
-    /// unless boundaries stand on both sides of them anyway, and those in the `undo` of an atomic step.
+    /// unless they have one to themselves anyway, and those in the `undo` of an atomic step.
     pub independent: bool,
     /// Its `at-most-once`.
     pub at_most_once: bool,

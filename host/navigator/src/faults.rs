@@ -38,7 +38,9 @@ impl<'a> Walk<'a> {
     pub(crate) fn raise_at(&mut self, frame: usize, fault: Fault, output: Option<String>) {
         self.touch();
         self.note_fault(frame, Happening::Faulted, &fault, output);
-        self.route(frame, fault, OnFault::of(self.step_at(frame).1));
+        let step = self.step_at(frame).1;
+        self.branch.faulted_at = Some(step.name.clone());
+        self.route(frame, fault, OnFault::of(step));
     }
 
     /// Sends a fault raised at a frame to the first step that retries or catches it, or else halts.

@@ -52,8 +52,9 @@ pub enum Input {
     Event(Event),
     /// These branches that it forked are over.
     Joined(Vec<Branch>),
-    /// The instance is cancelled, or the branch that forked this one wants it to end. Any wait has been withdrawn.
-    Leave,
+    /// The instance is cancelled, or the branch that forked this one wants it to end. Any wait has been withdrawn,
+    /// unless this event ended it first.
+    Leave(Option<Event>),
 }
 
 /// How a call ended.

@@ -157,6 +157,8 @@ impl Walk<'_> {
         self.branch.cursor = resume;
         let done = match repair.action {
             Action::Retry => {
+                let place = self.place_and_key().0;
+                self.branch.unfinished.iter_mut().for_each(|attempt| attempt.in_doubt &= attempt.place != place);
                 self.branch.frames.top.forgive();
                 if repair.has_data() {
                     self.use_new_data(repair.input.clone());

@@ -107,12 +107,13 @@ impl Walk<'_> {
     pub(crate) fn undone(&mut self) {
         self.touch();
         self.branch.cursor = Cursor::Continue;
-        let within = self.top_index();
+        let block = self.outermost_savepoint();
+        let within = block.unwrap_or(self.top_index());
         let Phase::Compensating(compensation) = &mut self.branch.frames.top.phase else { return };
         if let Some(Done { what: What::Undoable(undone), .. }) = compensation.queue.last() {
             self.branch.unfinished.retain(|attempt| attempt.place != undone.place);
             // After a rollback the block may be tried again as the same round, and undone work needs a new key.
-            if matches!(compensation.then, AfterUndo::Unwind(_)) {
+            if block.is_some() || matches!(compensation.then, AfterUndo::Unwind(_)) {
                 self.branch.unfinished.push(Attempt::new(undone.place, undone.key.after_undo(), Json::NULL, within));
             }
         }

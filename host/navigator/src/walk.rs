@@ -61,7 +61,8 @@ impl<'a> Walk<'a> {
             Input::Returned(returned) => return self.returned(returned),
             Input::Event(event) => return self.wake(event),
             Input::Joined(branches) => self.join(branches),
-            Input::Leave => {
+            Input::Leave(event) => {
+                event.into_iter().for_each(|event| self.take_last_event(event));
                 self.adopt_strays(None);
                 self.branch.leaving = true;
                 self.branch.cursor = Cursor::Unwind(Unwind { target: 0, reason: Reason::Leave });

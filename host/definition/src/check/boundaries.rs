@@ -56,7 +56,9 @@ fn settle(draft: &mut Draft) {
         let follows_rollback = written.undoes.is_some_and(|undone| is_atomic(&draft.written[undone.0 as usize]));
         match &mut step.kind {
             Kind::Call(call) => {
-                call.independent = follows_rollback || (written.apart.is_some() && commit != Commit::Own)
+                // A handler runs in the transaction of the call that faulted, boundaries or not.
+                let is_alone = commit == Commit::Own && step.handlers.is_empty();
+                call.independent = follows_rollback || (written.apart.is_some() && !is_alone);
             }
             Kind::For(each) if step.atomic => each.concurrency = 1,
             _ => {}

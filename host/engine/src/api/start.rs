@@ -11,7 +11,7 @@ use crate::{
     Engine, Error, Instance,
     error::Result,
     instance::{Birth, Loaded, find},
-    node::{Node, transact},
+    node::{Node, Reservation, transact},
     owner::{Answer, Change, Letter, Seen, Until, Watcher},
     rows::{self, Table},
     serial::Serial,
@@ -53,7 +53,10 @@ impl Engine {
                 node.wait_on(serial, until, how.wait, |watcher| node.launch(instance, first, watcher)).await?
             }
             // A repeat gets its instance, even if the newest version would not take the start.
-            (Err(refusal), Some(id)) => Seen::Taken(Box::pin(node.find(id)).await.map_err(|_| refusal)?),
+            (Err(refusal), Some(id)) => match Box::pin(node.find(id)).await {
+                Err(Error::NotFound(_)) => return Err(refusal),
+                found => Seen::Taken(found?),
+            },
             (Err(refusal), None) => return Err(refusal),
         };
         let seen = match seen {
@@ -77,12 +80,10 @@ impl Node {
             );
             return Err(Error::Invalid(why));
         }
-        // Its first steps run before its commit takes the id, so a repeat is better caught now.
-        if let Some(id) = how.id.as_ref().filter(|_| shares_start)
-            && Box::pin(self.find(id)).await.is_ok()
-        {
-            return Err(Error::Refused(format!("the id {id} is taken")));
-        }
+        let reservation = match how.id.as_ref().filter(|_| shares_start) {
+            Some(id) => Some(Box::pin(self.reserve(id)).await?),
+            None => None,
+        };
         let is_recorded_first = match process.mode {
             Mode::Stateless => how.id.is_some() || how.wait.is_zero(),
             Mode::Stateful => process.commits_start,
@@ -92,7 +93,17 @@ impl Node {
             Loaded::new(self, Birth { id, started_by, ..Birth::new(version, process, input.clone()) }).await?;
         instance.record.claim =
             how.by.as_ref().filter(|_| how.claim).map(|actor| (actor.clone(), self.now() + how.wait).into());
+        instance.reservation = reservation;
         Ok((instance, is_recorded_first))
+    }
+
+    async fn reserve(&self, id: &Name) -> Result<Reservation> {
+        let reservation = self.births.reserve(id).await;
+        match self.find(id).await {
+            Ok(_) => Err(Error::Refused(format!("the id {id} is taken"))),
+            Err(Error::NotFound(_)) => self.admit().map(|()| reservation),
+            Err(error) => Err(error),
+        }
     }
 
     fn launch(&self, mut instance: Box<Loaded>, is_recorded_first: bool, watcher: Watcher) {

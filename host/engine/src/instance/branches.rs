@@ -130,7 +130,7 @@ impl Branches {
     }
 
     /// Whether a branch has yet to be told to leave. An `undo` is never cut short.
-    pub fn must_leave(&self, number: u64, cancelling: bool) -> bool {
+    fn must_leave(&self, number: u64, cancelling: bool) -> bool {
         let Some(Slot { branch, parent, .. }) = self.get(number) else { return false };
         let told = match parent {
             Some(parent) => !branch.is_over() && self.get(*parent).is_some_and(|up| up.branch.is_ending_its_branches()),
@@ -139,13 +139,21 @@ impl Branches {
         told && !branch.is_leaving() && !branch.is_undoing()
     }
 
+    /// Whether a branch, or one above it, has yet to be told to leave.
+    pub fn is_doomed(&self, number: u64, cancelling: bool) -> bool {
+        let line = std::iter::successors(Some(number), |number| self.get(*number)?.parent);
+        let is_exposed = |branch: &Branch| !branch.is_undoing() && !branch.is_leaving();
+        let mut exposed = line.take_while(|number| self.get(*number).is_some_and(|slot| is_exposed(&slot.branch)));
+        exposed.any(|number| self.must_leave(number, cancelling))
+    }
+
     /// The cue of a branch, with the children of a join left for [`Branches::take_next`] to fill in.
     fn cue(&self, number: u64, cancelling: bool) -> Option<Cue> {
         let slot = self.get(number).filter(|_| !self.in_turn.contains(&number))?;
-        if slot.wait.is_some_and(|wait| self.woken.contains(&(number, wait.commit))) {
+        if self.is_doomed(number, cancelling) {
+            self.must_leave(number, cancelling).then_some(Cue::Leave)
+        } else if slot.wait.is_some_and(|wait| self.woken.contains(&(number, wait.commit))) {
             Some(Cue::Event)
-        } else if self.must_leave(number, cancelling) {
-            Some(Cue::Leave)
         } else if slot.branch.is_joining() && children(&self.ended_children, number).next().is_some() {
             Some(Cue::Join(Vec::new()))
         } else {
@@ -184,9 +192,7 @@ impl Branches {
             let (Standing::Failed(fault) | Standing::Stopped(fault)) = self.get(*number)?.branch.standing() else {
                 return None;
             };
-            let line = std::iter::successors(Some(*number), |number| self.get(*number)?.parent);
-            let mut exposed = line.take_while(|number| self.get(*number).is_some_and(|slot| !slot.branch.is_undoing()));
-            (!exposed.any(|number| self.must_leave(number, cancelling))).then_some((*number, fault))
+            (!self.is_doomed(*number, cancelling)).then_some((*number, fault))
         })
     }
 

@@ -113,6 +113,7 @@ impl Loaded {
             branches,
             mark,
             watchers: Vec::new(),
+            reservation: None,
             heap,
             written,
         })))

@@ -32,7 +32,7 @@ pub use view::{Active, ActiveState, Instance, Summary};
 
 use crate::{
     error::Result,
-    node::{Node, Work},
+    node::{Node, Reservation, Work},
     owner::Watcher,
     rows::{Medium, RowKey, Table},
     serial::Serial,
@@ -50,6 +50,8 @@ pub(crate) struct Loaded {
     /// Everything that it rests on is durable once this is.
     pub mark: Mark,
     pub watchers: Vec<Watcher>,
+    /// On its id, until it has rows.
+    pub reservation: Option<Reservation>,
     heap: Heap,
     /// What its rows hold; nothing until it has any.
     written: Option<Written>,
@@ -111,7 +113,7 @@ impl Loaded {
         let mut branches = Branches::default();
         branches.replace(ROOT, Some(Slot::new(Branch::start(process.name.clone(), input.clone()), None)));
         let values = Values { input: Value(input), output: None, reply: None };
-        let (mark, watchers, heap, written) = Default::default();
+        let (mark, watchers, reservation, heap, written) = Default::default();
         Ok(Box::new(Self {
             serial,
             origin: origin.into(),
@@ -121,6 +123,7 @@ impl Loaded {
             branches,
             mark,
             watchers,
+            reservation,
             heap,
             written,
         }))

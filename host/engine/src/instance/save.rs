@@ -205,6 +205,7 @@ impl Loaded {
     }
 
     fn keep(&mut self, staged: Staged) {
+        self.reservation = None;
         self.heap.clear_garbage();
         let written = self.written.get_or_insert_default();
         for (new, kept) in [

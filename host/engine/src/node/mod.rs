@@ -1,5 +1,6 @@
 //! One run of the engine on an open store.
 
+mod births;
 mod queues;
 mod recovery;
 mod residents;
@@ -11,6 +12,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
+pub(crate) use births::Reservation;
 use parking_lot::Mutex;
 pub(crate) use queues::{Queues, Ticket};
 pub(crate) use residents::Residents;
@@ -68,6 +70,7 @@ pub(crate) struct Node {
     pub db: Db,
     pub shared: Arc<Shared>,
     pub residents: Residents,
+    pub births: births::Births,
     pub queues: Queues,
     pub alarms: Alarms,
     /// Cancelled when the node is to do nothing more.
@@ -85,6 +88,7 @@ impl Node {
         Arc::new_cyclic(|this| Self {
             db,
             residents: Residents::default(),
+            births: Default::default(),
             queues: Queues::new(&shared.options.queues),
             alarms: Alarms::default(),
             background: abandoned.child_token(),

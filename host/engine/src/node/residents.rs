@@ -109,20 +109,14 @@ impl Residents {
         drop(register);
     }
 
-    /// Lets go of every idle instance, and so of whoever waits on one.
-    pub fn dismiss_idle(&self) {
-        let mut register = self.register.lock();
-        while let Some((_, serial)) = register.idle.pop_first() {
-            register.unpark(serial);
-        }
-        register.watchers.clear();
-    }
-
-    /// The instances that have an owner, or that a crash would lose.
-    pub fn at_risk(&self) -> BTreeSet<Serial> {
+    /// The instances that a stop must see to: they have an owner, a caller waits on them, or a crash would lose them.
+    pub fn unsettled(&self) -> BTreeSet<Serial> {
         let register = self.register.lock();
-        let owned = register.places.iter().filter(|(_, place)| matches!(place, Place::Owned(_)));
-        owned.map(|(serial, _)| *serial).chain(register.unstored.iter().copied()).collect()
+        let resident = register.places.iter().filter(|(_, place)| match place {
+            Place::Owned(_) => true,
+            Place::Parked(instance, ..) => !instance.watchers.is_empty(),
+        });
+        resident.map(|(serial, _)| serial).chain(register.watchers.keys()).chain(&register.unstored).copied().collect()
     }
 
     pub fn set_medium(&self, serial: Serial, medium: Medium) {

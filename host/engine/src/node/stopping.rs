@@ -38,13 +38,12 @@ impl Node {
         }
         // An instance that finishes its outside call can wake or start others, which then need storing too.
         for _ in 0..2 {
-            for instance in self.residents.at_risk() {
+            for instance in self.residents.unsettled() {
                 self.post(instance, Letter::Change(Change::Drain, None));
                 self.residents.room().await;
             }
             self.residents.idle().await;
         }
-        self.residents.dismiss_idle();
         Ok(self.db.durable(self.db.mark()).await?)
     }
 }

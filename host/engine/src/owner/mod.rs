@@ -193,11 +193,14 @@ impl Owner {
         Ok(())
     }
 
-    /// Whether the rows say that it runs when it has nothing to do, or hold what nothing needs.
+    /// Whether an instance with nothing to do needs a commit: it was never let run and has no rows yet, or its rows
+    /// say that it runs, or they hold what nothing needs.
     fn is_untidy(&mut self) -> bool {
-        let instance = &mut self.instance;
-        let is_stale = instance.derive_status().0 != instance.record.status;
-        self.node.runs_instances() && instance.is_recorded() && (is_stale || instance.has_garbage())
+        let (status, instance) = (self.instance.derive_status().0, &self.instance);
+        if !instance.is_recorded() {
+            return !status.has_ended();
+        }
+        self.node.runs_instances() && (status != instance.record.status || instance.has_garbage())
     }
 
     fn may_run(&self) -> bool {
@@ -253,7 +256,7 @@ impl Owner {
     fn is_unwanted(&self, number: u64) -> bool {
         let Loaded { branches, record, .. } = &*self.instance;
         let is_paused = record.hold.is_some() || record.status == Status::Failed || !self.deferred.is_empty();
-        is_paused || branches.must_leave(number, record.cancelling)
+        is_paused || branches.is_doomed(number, record.cancelling)
     }
 
     fn drop_unwanted_turns(&mut self) {

@@ -173,7 +173,8 @@ impl Turn {
         }
         if let Some(wait) = self.wait {
             if let Some(event) = wake::take_event(&mut self.txn, wait).await? {
-                return Ok(Some(Input::Event(event)));
+                let leaves = matches!(self.cue, Cue::Leave);
+                return Ok(Some(if leaves { Input::Leave(Some(event)) } else { Input::Event(event) }));
             }
             if matches!(self.cue, Cue::Event) {
                 return Ok(None);
@@ -182,7 +183,7 @@ impl Turn {
         }
         Ok(Some(match &self.cue {
             Cue::Go | Cue::Event => Input::Go,
-            Cue::Leave => Input::Leave,
+            Cue::Leave => Input::Leave(None),
             Cue::Join(ended) => {
                 let branches;
                 (self.joined, branches) = ended.iter().cloned().unzip();

@@ -279,3 +279,39 @@ async fn a_call_that_a_lost_transaction_undid_is_made_again() {
     assert_eq!((world.tags().as_str(), world.keys("hold"), world.value("held").await), ("hold free hold", 2, Some(1)));
     world.assert_tidy().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn nothing_runs_after_a_cancel_although_its_event_came_first() {
+    let wait = "{ receive: { channel: c }, undo: [{ call: t.do, with: { tag: undo } }] }, { call: t.do, with: { tag: late }, commit: participates }";
+    for steps in [wait.into(), format!("{{ parallel: [{{ steps: [{{ parallel: [{{ steps: [{wait}] }}] }}] }}] }}")] {
+        let world = World::new(&format!("steps: [{steps}]")).await;
+        world.launch().await;
+        world.suspend("i", &admin()).await.unwrap();
+        world.publish("c", "", "1").await;
+        world.cancel("i", &admin()).await.unwrap();
+        assert_eq!((world.settled("i").await.status, world.tags().as_str()), (Status::Cancelled, "undo"));
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_handler_undid_inside_a_transaction_is_new_work_for_a_reprocess() {
+    let world = World::new(
+        r#"
+        mode: stateless
+        steps:
+          - call: t.do
+            with: { tag: hold, add: { held: 1 } }
+            participate: false
+            undo: [{ call: t.do, with: { add: { held: -1 } } }]
+          - { id: last, raise: oops }
+        catch: [{ compensate: true, steps: [{ id: again, raise: oops }] }]"#,
+    )
+    .await;
+    assert_eq!(world.run().await.at(), "again");
+    world.reprocess("i", false, &admin()).await.unwrap();
+    assert_eq!(
+        (world.settled("i").await.status, world.keys("hold"), world.value("held").await),
+        (Status::Failed, 2, Some(0))
+    );
+}

@@ -269,3 +269,22 @@ async fn a_fault_that_an_at_most_once_call_returns_is_an_ordinary_one() {
         assert_eq!(world.run().await.trouble(), (Status::Failed, name));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_groups_retry_does_not_repeat_an_at_most_once_call_either() {
+    let world = World::new(
+        r#"
+        steps:
+          - parallel:
+              - steps: [{ id: pay, call: out.do, with: { tag: pay, sleep: 1m, times: 1 }, at-most-once: true, timeout: 1s }]
+              - steps: [{ wait: 5s }, { call: t.do, with: { tag: other, fail: busy, retry: true, times: 1 } }]
+            retry: { attempts: 2 }"#,
+    )
+    .await;
+    world.launch().await;
+    assert_eq!(world.after("i", "1m").await.trouble(), (Status::Stopped, "outcome-unknown"));
+    assert_eq!(world.tags(), "pay other other");
+    world.repair("i", Repair::new(Action::Retry), &admin()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!((world.calls("pay").len(), world.keys("pay")), (2, 1));
+}

@@ -106,3 +106,16 @@ async fn timers_that_fell_due_during_downtime_fire_at_the_start() {
     pass("1s").await;
     assert_eq!(world.tags(), "a");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_answers_those_who_wait_on_an_idle_instance() {
+    for resident in [0, 10] {
+        let world = World::with("steps: [{ receive: { channel: c } }]", |options| options.resident = resident).await;
+        let caller = world.start("p", json("1"), Start { wait: time("1h"), ..Start::default() });
+        let closing = async {
+            pass("1s").await;
+            world.close(time("5s")).await.unwrap();
+        };
+        assert_eq!(tokio::join!(caller, closing).0.unwrap().status, Status::Waiting);
+    }
+}

@@ -101,3 +101,15 @@ async fn lists_filter_and_page() {
         assert_eq!(listed, ids);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn repeats_that_overtake_a_participating_start_make_none_of_its_calls() {
+    let world = World::new(
+        "mode: stateful\nstart-commit: participates\nsteps: [{ call: out.do, with: { tag: a, sleep: 1s }, commit: participates }]",
+    )
+    .await;
+    for run in join_all((0..4).map(|_| world.start("p", json("1"), with_id("x")))).await {
+        run.unwrap().done();
+    }
+    assert_eq!(world.tags(), "a");
+}

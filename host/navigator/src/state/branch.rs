@@ -29,6 +29,9 @@ pub struct Branch {
     pub(crate) forked_at: Option<usize>,
     #[n(6)]
     pub(crate) leaving: bool,
+    /// The step of the latest fault, which is what to show when a stateless instance has failed as a whole.
+    #[n(7)]
+    pub(crate) faulted_at: Option<Name>,
     #[cbor(skip)]
     pub(crate) open: Open,
     #[cbor(skip)]
@@ -204,6 +207,7 @@ impl Branch {
             unfinished: Vec::new(),
             forked_at: None,
             leaving: false,
+            faulted_at: None,
             open: Open::Work,
             strays: Vec::new(),
         }
@@ -281,8 +285,12 @@ impl Branch {
         };
         let step = self.process_at(plans, index)?.steps.get(id.0 as usize)?;
         let child = self.child().cloned();
-        let named = step.parent.is_some() || child.is_some() || matches!(self.cursor, Cursor::Halted(_));
-        named.then(|| Position { step: step.name.clone(), attempt, iteration: self.iteration_below(index), child })
+        let step = match &self.cursor {
+            _ if step.parent.is_some() || child.is_some() => &step.name,
+            Cursor::Halted(_) => self.faulted_at.as_ref().unwrap_or(&step.name),
+            _ => return None,
+        };
+        Some(Position { step: step.clone(), attempt, iteration: self.iteration_below(index), child })
     }
 
     /// Whether every step that it names is in `plans`, as it is unless the store is damaged.

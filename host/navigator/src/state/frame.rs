@@ -210,11 +210,14 @@ pub(crate) struct Attempt {
     /// The forked branches that it was handed up from, innermost first, so that it finds its way back down.
     #[n(5)]
     pub via: Vec<Key>,
+    /// Whether it is `at-most-once` and may have taken effect, so that only a repair may try it again.
+    #[n(6)]
+    pub in_doubt: bool,
 }
 
 impl Attempt {
     pub fn new(place: Key, key: Key, input: Json, within: usize) -> Self {
-        Self { place, key, input: Value(input), within, repaired: false, via: Vec::new() }
+        Self { place, key, input: Value(input), within, repaired: false, via: Vec::new(), in_doubt: false }
     }
 }
 

@@ -13,6 +13,10 @@ impl<'a> Walk<'a> {
     pub(super) fn call(&mut self, call: &CallStep) -> Flow {
         let (step, input) = (self.step(), self.input(&call.with)?);
         let (place, key) = self.place_and_key();
+        if self.branch.unfinished.iter().any(|earlier| earlier.place == place && earlier.in_doubt) {
+            self.stop_unknown("a step around it has started over since", None);
+            return Ok(None);
+        }
         let attempt = match self.take_unfinished(place) {
             Some(earlier) if !earlier.repaired || earlier.input.0 == input => {
                 Attempt { input: Value(input.clone()), repaired: false, ..earlier }
@@ -87,7 +91,7 @@ impl<'a> Walk<'a> {
         if outcome_unknown && call.outside && !self.step().undo.is_empty() {
             self.remember_undo((attempt.place, attempt.key), false);
         }
-        self.branch.unfinished.push(*attempt);
+        self.branch.unfinished.push(Attempt { in_doubt: outcome_unknown && call.at_most_once, ..*attempt });
         if matches!(self.branch.cursor, Cursor::Blocked) {
             self.branch.cursor = Cursor::Attempt;
         }

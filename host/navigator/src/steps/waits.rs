@@ -90,6 +90,19 @@ impl Walk<'_> {
         Ok(None)
     }
 
+    /// Completes the waiting step of a branch that is leaving, so that history and `undo` know of it, but runs
+    /// nothing after it.
+    pub(crate) fn take_last_event(&mut self, event: Event) {
+        let is_message = matches!(event, Event::Message(..));
+        if !matches!(event, Event::Timer)
+            && self.wake(event).is_ok()
+            && is_message
+            && matches!(self.branch.cursor, Cursor::Continue)
+        {
+            drop(self.finish_arm());
+        }
+    }
+
     /// Runs the steps of the arm whose event came first. Returns whether the step has such an arm.
     pub(crate) fn take_arm(&mut self, index: u32, data: Json) -> bool {
         let step = self.step();
