@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sprag_types::{Activity, Call, Fault, Grants, Json, Limits};
+use sprag_types::{Activity, Call, Failure, Fault, Grants, Json, Limits};
 
 use crate::{
     capabilities::{bindings::types, clip},
@@ -48,15 +48,15 @@ impl Export {
 
 #[async_trait]
 impl Activity for Export {
-    async fn call(&self, call: Call) -> Result<Json, Fault> {
+    async fn call(&self, call: Call) -> Result<Json, Failure> {
         let Self { code, name, policy } = self;
         let timeout = policy.grants.timeout.min(call.timeout.unwrap_or(policy.grants.timeout));
         let input = call.input.text();
         let guest = Guest::new(code, policy.clone(), Some(call.host));
         let (returned,) = guest.call::<RunParams, RunResults>(code, &code.run, (name, &input), timeout).await?;
         match returned {
-            Ok(result) => policy.limits.parse_value(format_args!("the result of {}", policy.who), &result),
-            Err(fault) => Err(self.accept_fault(fault)?),
+            Ok(result) => Ok(policy.limits.parse_value(format_args!("the result of {}", policy.who), &result)?),
+            Err(fault) => Err(Failure::Returned(self.accept_fault(fault)?)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::{any::Any, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Serialize, de::DeserializeOwned};
-use sprag_types::{Activity, Call, Host, units::format_duration};
+use sprag_types::{Activity, Call, Failure, Host, units::format_duration};
 
 use crate::{
     Fault, Json, Limits, Name, StepInfo,
@@ -74,7 +74,7 @@ fn stored(bucket: &str, key: &str) -> impl fmt::Display {
     fmt::from_fn(move |f| write!(f, "the value of {key:?} in `{bucket}`"))
 }
 
-type Function = dyn Fn(Context, Json) -> BoxFuture<'static, Result<Json, Fault>> + Send + Sync;
+type Function = dyn Fn(Context, Json) -> BoxFuture<'static, Result<Json, Failure>> + Send + Sync;
 
 /// A registered function, with its types erased.
 #[derive(Clone)]
@@ -96,8 +96,8 @@ impl Native {
             let name = label.clone();
             let running = decode(format_args!("the input of `{name}`"), &input).map(|input| function(context, input));
             async move {
-                let result = running?.await?;
-                encode(format_args!("the result of `{name}`"), &result)
+                let result = running.map_err(Failure::Returned)?.await.map_err(Failure::Returned)?;
+                Ok(encode(format_args!("the result of `{name}`"), &result)?)
             }
             .boxed()
         };
@@ -118,21 +118,24 @@ struct Bounded {
 
 #[async_trait]
 impl Activity for Bounded {
-    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Fault> {
+    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Failure> {
         let Self { native: Native { name, function, .. }, limits, .. } = self;
         let timeout = timeout.map_or(self.timeout, |timeout| timeout.min(self.timeout));
         let context = Context { state: State { host, limits: limits.clone() } };
         // The call is inside the block, as a function can panic before it has made its future.
         let running = AssertUnwindSafe(async { function(context, input).await }).catch_unwind();
-        match tokio::time::timeout(timeout, running).await {
-            Ok(Ok(Ok(result))) => limits.check_value(format_args!("the result of `{name}`"), &result).map(|()| result),
-            Ok(Ok(Err(fault))) => {
+        let outcome = tokio::time::timeout(timeout, running)
+            .await
+            .map_err(|_| Fault::timeout(format!("`{name}` took longer than {}", format_duration(timeout))))?
+            .map_err(|panic| Fault::trap(format!("`{name}` panicked: {}", panic_message(&*panic))))?;
+        match &outcome {
+            Ok(result) => limits.check_value(format_args!("the result of `{name}`"), result)?,
+            Err(Failure::Returned(fault)) => {
                 limits.check_value(format_args!("the data of `{name}`'s fault `{}`", fault.name), &fault.data)?;
-                Err(fault)
             }
-            Ok(Err(panic)) => Err(Fault::trap(format!("`{name}` panicked: {}", panic_message(&*panic)))),
-            Err(_) => Err(Fault::timeout(format!("`{name}` took longer than {}", format_duration(timeout)))),
+            Err(Failure::CutOff(_)) => {}
         }
+        outcome
     }
 
     fn reaches_outside(&self) -> bool {

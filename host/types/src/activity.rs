@@ -11,10 +11,29 @@ pub trait Activity: Send + Sync {
     ///
     /// The activity enforces the time-out itself, as only it knows when its wait for a turn has ended. It checks
     /// the result against the limits on values.
-    async fn call(&self, call: Call) -> Result<Json, Fault>;
+    async fn call(&self, call: Call) -> Result<Json, Failure>;
 
     /// Whether a call could act beyond the store, and so must wait until all that it rests on is durable.
     fn reaches_outside(&self) -> bool;
+}
+
+/// How a call came to have no result. `at-most-once` and `undo` depend on the difference.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    /// The activity ran to its end, and this was its answer.
+    #[error(transparent)]
+    Returned(Fault),
+    /// It was ended from outside, or its answer was unusable, so nobody knows what it has done.
+    #[error(transparent)]
+    CutOff(#[from] Fault),
+}
+
+impl Failure {
+    /// The fault, whichever way it came.
+    pub fn into_fault(self) -> Fault {
+        let (Self::Returned(fault) | Self::CutOff(fault)) = self;
+        fault
+    }
 }
 
 /// One attempt at an activity.

@@ -15,7 +15,7 @@ mod suggest;
 mod time;
 pub mod units;
 
-pub use activity::{Activity, Call, Host, Level, StepInfo};
+pub use activity::{Activity, Call, Failure, Host, Level, StepInfo};
 pub use actor::Actor;
 pub use fault::Fault;
 pub use grants::Grants;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sprag_navigator::{CallRequest, Key, Returned};
 use sprag_store::{Limit, Txn};
-use sprag_types::{Fault, Host, Json, Level, Name, StepInfo, units};
+use sprag_types::{Failure, Fault, Host, Json, Level, Name, StepInfo, units};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::too_large;
@@ -105,7 +105,7 @@ impl CallHost {
     }
 
     /// Gives back the transaction, with how the call ended and whether it used state.
-    pub async fn close(&self, result: Result<Json, Fault>) -> (Txn, Result<(Returned, bool)>) {
+    pub async fn close(&self, result: Result<Json, Failure>) -> (Txn, Result<(Returned, bool)>) {
         let mut session = self.session.lock().await;
         session.is_open = false;
         let mut txn = std::mem::replace(&mut session.txn, self.node.db.begin());
@@ -113,8 +113,8 @@ impl CallHost {
             Some(Doom::Engine(error)) => return (txn, Err(error)),
             Some(Doom::Fault(fault)) => (Err(fault), true),
             None => {
-                let cut_off = result.as_ref().is_err_and(|fault| Fault::BUILT_IN.contains(&fault.name.as_str()));
-                (result, cut_off)
+                let cut_off = matches!(result, Err(Failure::CutOff(_)));
+                (result.map_err(Failure::into_fault), cut_off)
             }
         };
         match (session.has_written, result.is_ok()) {

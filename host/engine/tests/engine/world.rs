@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use sprag_definition::{Catalog, CatalogEntry, Source, compile};
 use sprag_engine::*;
 use sprag_store::{Limit, MemoryStore, Range, Store};
-use sprag_types::{Activity, Actor, Call, Fault, Json, Time, units};
+use sprag_types::{Activity, Actor, Call, Failure, Fault, Json, Time, units};
 use tokio::time::Instant;
 
 pub fn json(text: &str) -> Json {
@@ -54,7 +54,7 @@ struct Script {
 
 #[async_trait]
 impl Activity for Script {
-    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Fault> {
+    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Failure> {
         let text = |key| input.get(key).and_then(Json::as_str);
         let members = |key| input.get(key).and_then(Json::as_object).into_iter().flatten();
         let (tag, step) = (text("tag").unwrap_or_default(), host.step());
@@ -89,11 +89,14 @@ impl Activity for Script {
                 host.set("b", key, value.clone()).await?;
             }
             match text("fail").filter(|_| is_bad_time) {
-                Some(name) => Err(Fault { retryable: input.get("retry").is_some(), ..Fault::new(name, "as scripted") }),
+                Some(name) => Err(Failure::Returned(Fault {
+                    retryable: input.get("retry").is_some(),
+                    ..Fault::new(name, "as scripted")
+                })),
                 None => Ok(input.get("result").cloned().unwrap_or(result)),
             }
         };
-        tokio::time::timeout(timeout.unwrap(), work).await.unwrap_or_else(|_| Err(Fault::timeout("too slow")))
+        tokio::time::timeout(timeout.unwrap(), work).await.unwrap_or_else(|_| Err(Fault::timeout("too slow").into()))
     }
 
     fn reaches_outside(&self) -> bool {

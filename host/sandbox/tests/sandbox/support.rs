@@ -115,7 +115,7 @@ impl Plugin {
     pub fn call_json(&self, name: &str, input: Json) -> impl Future<Output = Result<Json, Fault>> + use<> {
         let activity = self.component.activity("guest", name, self.grants.clone().into(), self.limits.clone().into());
         let call = Call { input, timeout: self.timeout, host: self.host.clone() };
-        async move { activity.call(call).await }
+        async move { activity.call(call).await.map_err(sprag_types::Failure::into_fault) }
     }
 
     pub fn call(&self, name: &str, input: Value) -> impl Future<Output = Result<Value, Fault>> + use<> {
