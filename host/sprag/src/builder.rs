@@ -140,7 +140,7 @@ impl Builder {
         let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let Checked { report, version } = check::all(&setup).await;
         let Some((bundle, plans, activities)) = version else { return Err(Error::Project(report.diagnostics)) };
-        let engine = self.connect(setup, report, storage::Missing::Create).await?;
+        let engine = self.connect(setup, report.diagnostics, storage::Missing::Create).await?;
         engine.deploy(bundle, plans, activities).await?;
         self.begin(engine).await
     }
@@ -156,7 +156,7 @@ impl Builder {
             return Err(Error::Project(report.diagnostics));
         }
         let missing = if self.duty == Some(Duty::Nothing) { storage::Missing::Defer } else { storage::Missing::Create };
-        self.begin(self.connect(setup, report, missing).await?).await
+        self.begin(self.connect(setup, report.diagnostics, missing).await?).await
     }
 
     /// Fails only if `sprag.toml` cannot be read at all.
@@ -190,7 +190,12 @@ impl Builder {
         })
     }
 
-    async fn connect(&self, setup: Setup, report: Report, missing: storage::Missing) -> Result<Engine, Error> {
+    async fn connect(
+        &self,
+        setup: Setup,
+        warnings: Vec<Diagnostic>,
+        missing: storage::Missing,
+    ) -> Result<Engine, Error> {
         let Setup { project, config, linker, .. } = setup;
         let store = match (&self.store, &project) {
             (Some(store), _) => store.clone(),
@@ -211,7 +216,7 @@ impl Builder {
             EngineError::Store(error) => Error::Store(error),
             error => Error::Engine(error),
         })?;
-        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, report })))
+        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, warnings })))
     }
 
     async fn begin(&self, engine: Engine) -> Result<Engine, Error> {

@@ -11,7 +11,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Outline, Report, Start, Status,
+    Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status,
     typed::{self, decode},
 };
 
@@ -28,7 +28,7 @@ pub(crate) struct Opened {
     pub limits: Arc<Limits>,
     pub data_dir: Option<PathBuf>,
     pub soft_stop_timeout: Duration,
-    pub report: Report,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Engine {
@@ -83,12 +83,7 @@ impl Engine {
 
     /// What checking found when the engine opened.
     pub fn warnings(&self) -> &[Diagnostic] {
-        &self.0.report.diagnostics
-    }
-
-    /// The processes that [`Builder::open`] deployed, by name. After [`Builder::open_as_stored`] there are none.
-    pub fn deployed(&self) -> &[Outline] {
-        &self.0.report.processes
+        &self.0.warnings
     }
 }
 

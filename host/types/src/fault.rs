@@ -25,19 +25,6 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// The names of the faults that the engine raises itself.
-    pub const BUILT_IN: [&str; 9] = [
-        "trap",
-        "timeout",
-        "session-lost",
-        "limit",
-        "denied",
-        "invalid-data",
-        "expression",
-        "self-conflict",
-        Self::OUTCOME_UNKNOWN,
-    ];
-
     /// The name of the fault that stops an `at-most-once` call.
     pub const OUTCOME_UNKNOWN: &str = "outcome-unknown";
 

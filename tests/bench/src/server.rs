@@ -33,7 +33,7 @@ impl Server {
     pub fn start(project: &Project) -> Result<Self> {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let mut command = sprag(project)?;
-        command.args(["serve", "--listen", &address.to_string()]).env("RUST_LOG", "warn");
+        command.args(["serve", "--listen", &address.to_string()]).env("SPRAG_LOG", "warn");
         let mut server = Self { process: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, address };
         let began = Instant::now();
         while TcpStream::connect(address).is_err() {

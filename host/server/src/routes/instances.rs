@@ -10,12 +10,11 @@ use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Caller, Client, Reader},
     extract::{Nothing, PageQuery, Path, Query, Span, Value},
-    response::{Problem, Result, json, ok},
+    response::{Result, json, ok},
 };
 
 pub(super) async fn process(api: Api, _: Caller<Reader>, Path([name]): Path<1>, _: Query<Nothing>) -> Result {
-    let missing = || Problem::not_found(format!("this node has deployed no process `{}`", name.escape_debug()));
-    ok(api.engine.deployed().iter().find(|process| process.name == name).ok_or_else(missing)?)
+    ok(&api.engine.process(&name).await?)
 }
 
 #[derive(Default, Deserialize)]

@@ -31,8 +31,8 @@ async fn input_that_does_not_fit_is_named() {
 async fn only_a_pure_activity_leaves_a_process_stateless() {
     let nothing = |_, (): ()| async { Ok(()) };
     let pure = open(in_memory().pure_activity("my.own", nothing)).await;
-    assert_eq!(pure.deployed()[0].mode, Mode::Stateless);
-    assert_eq!(open(in_memory().activity("my.own", nothing)).await.deployed()[0].mode, Mode::Stateful);
+    assert_eq!(pure.process("p").await.unwrap().mode, Mode::Stateless);
+    assert_eq!(open(in_memory().activity("my.own", nothing)).await.process("p").await.unwrap().mode, Mode::Stateful);
 }
 
 #[tokio::test]
