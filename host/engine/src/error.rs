@@ -38,6 +38,10 @@ impl Error {
         Self::Unavailable("the node is stopping".into())
     }
 
+    pub(crate) fn no_instance() -> Self {
+        Self::NotFound("there is no such instance".into())
+    }
+
     /// Whether the transaction only has to run again.
     pub(crate) fn is_conflict(&self) -> bool {
         matches!(self, Self::Store(sprag_store::Error::Conflict))

@@ -9,7 +9,7 @@ use sprag_types::{Json, Name};
 
 use crate::{
     Branch, Heap, Key,
-    state::{Attempt, Done, Undoable, What},
+    state::{Attempt, Done, Phase, Undoable, What},
     walk::Walk,
 };
 
@@ -64,10 +64,12 @@ impl Branch {
         Ok(())
     }
 
-    /// Whether a receipt is still needed at this checkpoint: its block has been rolled back, and may be tried again.
+    /// Whether a receipt is still needed at this checkpoint: its call is about to be made, or its block has been
+    /// rolled back and may be tried again.
     pub fn needs(&self, receipt: &Receipt) -> bool {
         let is_around = |block: &Key| self.frames.iter().any(|frame| frame.rolled_back.as_ref() == Some(block));
-        receipt.undo.is_none() && receipt.blocks.first().is_some_and(is_around)
+        matches!(&self.frames.top.phase, Phase::Calling(attempt) if attempt.key == receipt.key)
+            || (receipt.undo.is_none() && receipt.blocks.first().is_some_and(is_around))
     }
 }
 

@@ -41,6 +41,10 @@ impl Walk<'_> {
         for done in done.into_iter().rev() {
             match done.what {
                 What::Finished(place, replay) => drop(finished.entry(place).or_insert(replay)),
+                What::Undone(key) => {
+                    keys.insert(key);
+                    self.branch.done.push(done);
+                }
                 // Several attempts with one key are one piece of work, and the last knows most about it.
                 What::Undoable(ref undoable) if !keys.insert(undoable.key) => {}
                 _ => queue.push(done),
@@ -63,7 +67,7 @@ impl Walk<'_> {
         match done.what {
             What::Undoable(undoable) => return self.begin_undo(*undoable),
             What::Child(id) => return Ok(self.await_cancelled(id)),
-            What::Finished(..) => self.undone(),
+            What::Finished(..) | What::Undone(_) => self.undone(),
         }
         Ok(None)
     }
@@ -109,9 +113,13 @@ impl Walk<'_> {
         self.branch.cursor = Cursor::Continue;
         let block = self.outermost_savepoint();
         let within = block.unwrap_or(self.top_index());
+        let has_started_over = self.branch.frames.iter().any(|frame| frame.round > 0);
         let Phase::Compensating(compensation) = &mut self.branch.frames.top.phase else { return };
         if let Some(Done { what: What::Undoable(undone), .. }) = compensation.queue.last() {
             self.branch.unfinished.retain(|attempt| attempt.place != undone.place);
+            self.branch
+                .done
+                .extend(has_started_over.then(|| Done { tick: self.env.tick, what: What::Undone(undone.key) }));
             // After a rollback the block may be tried again as the same round, and undone work needs a new key.
             if block.is_some() || matches!(compensation.then, AfterUndo::Unwind(_)) {
                 self.branch.unfinished.push(Attempt::new(undone.place, undone.key.after_undo(), Json::NULL, within));

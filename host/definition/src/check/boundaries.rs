@@ -56,8 +56,8 @@ fn settle(draft: &mut Draft) {
         let follows_rollback = written.undoes.is_some_and(|undone| is_atomic(&draft.written[undone.0 as usize]));
         match &mut step.kind {
             Kind::Call(call) => {
-                // A handler runs in the transaction of the call that faulted, boundaries or not.
-                let is_alone = commit == Commit::Own && step.handlers.is_empty();
+                // A handler runs in the transaction of the call that faulted, unless that is `at-most-once`.
+                let is_alone = commit == Commit::Own && (step.handlers.is_empty() || call.at_most_once);
                 call.independent = follows_rollback || (written.apart.is_some() && !is_alone);
             }
             Kind::For(each) if step.atomic => each.concurrency = 1,

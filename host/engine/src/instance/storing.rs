@@ -49,9 +49,12 @@ impl Loaded {
         Ok(())
     }
 
-    /// Deletes an instance that has ended for good.
+    /// Deletes an instance that has ended for good. Orders stay in its inbox, to be answered in its place.
     pub async fn delete(&self, work: &mut Work<'_>) -> Result<()> {
-        self.rows(work).await?.into_iter().for_each(|(key, _)| work.txn.delete(key));
+        let (rows, inbox) = (self.rows(work).await?, Table::Inbox.of(self.serial));
+        rows.into_iter().filter(|(key, _)| !key.starts_with(&inbox)).for_each(|(key, _)| work.txn.delete(key));
+        work.commit().await?;
+        work.node.residents.set_medium(self.serial, Medium::Disk);
         Ok(())
     }
 }

@@ -28,6 +28,7 @@ use crate::{
     error::Result,
     rows::{self, Table},
     serial::{Serial, Serials},
+    turn::discard_orphaned_receipts,
     versions::{Version, Versions},
     wake::{self, Alarms},
 };
@@ -105,6 +106,7 @@ impl Node {
             return Ok(());
         }
         self.realm().await?;
+        transact!(lazily self, |work| discard_orphaned_receipts(work)).0?;
         if !recover {
             recovery::halt_all(self).await?;
         }

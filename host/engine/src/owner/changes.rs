@@ -33,6 +33,13 @@ pub(crate) enum Change {
     Evict,
 }
 
+/// What a change comes to for the instance's rows.
+enum Plan {
+    Write,
+    Leave,
+    Delete,
+}
+
 impl Change {
     /// Whether it changes branches that could be taking a turn, or must be the last thing to happen.
     fn needs_quiet(&self) -> bool {
@@ -78,25 +85,27 @@ impl Owner {
         loop {
             let mut draft = Draft { edit: self.instance.edit(), history: Entries::default() };
             let outcome = match self.draft(&mut work, &mut draft, change).await {
-                Ok(true) => self.commit(&mut work, draft.edit, &draft.history).await,
-                Ok(false) => work.commit().await.map(drop).map_err(Quit::from),
+                Ok(Plan::Write) => self.commit(&mut work, draft.edit, &draft.history).await,
+                Ok(Plan::Leave) => return Ok(()),
+                Ok(Plan::Delete) => Err(self.delete(&mut work).await.into()),
                 Err(error) => Err(error.into()),
             };
-            match (outcome, change) {
-                (Err(Quit::Error(error)), _) if error.is_conflict() => work.retry().await?,
-                (Ok(()), Change::Evict)
-                    if self.instance.record.status.is_final() || self.instance.record.medium == Medium::Disk =>
-                {
-                    node.residents.set_medium(self.instance.serial, Medium::Disk);
-                    return Ok(());
-                }
-                (outcome, _) => return outcome,
+            match outcome {
+                Err(Quit::Error(error)) if error.is_conflict() => work.retry().await?,
+                outcome => return outcome,
             }
         }
     }
 
-    /// Returns whether the instance is to be written.
-    async fn draft(&mut self, work: &mut Work<'_>, draft: &mut Draft, change: &Change) -> Result<bool> {
+    /// Returns why the owner has to quit, which it has to even if all goes well.
+    async fn delete(&mut self, work: &mut Work<'_>) -> Error {
+        match self.instance.delete(work).await {
+            Ok(()) => Error::no_instance(),
+            Err(error) => error,
+        }
+    }
+
+    async fn draft(&mut self, work: &mut Work<'_>, draft: &mut Draft, change: &Change) -> Result<Plan> {
         let (status, _) = self.instance.derive_status();
         let record = &mut draft.edit.record;
         match change {
@@ -114,9 +123,9 @@ impl Owner {
                 self.instance.store(work, &mut draft.edit).await?;
             }
             Change::Evict => return self.evict(work, draft).await,
-            Change::Halt | Change::Recover { .. } | Change::Drain => return Ok(false),
+            Change::Halt | Change::Recover { .. } | Change::Drain => return Ok(Plan::Leave),
         }
-        Ok(true)
+        Ok(Plan::Write)
     }
 
     async fn operate(
@@ -132,7 +141,7 @@ impl Owner {
         self.instance.operate(work, draft, operation, by).await
     }
 
-    async fn evict(&mut self, work: &mut Work<'_>, draft: &mut Draft) -> Result<bool> {
+    async fn evict(&mut self, work: &mut Work<'_>, draft: &mut Draft) -> Result<Plan> {
         let instance = &self.instance;
         let is_final = instance.record.status.is_final();
         self.stays = false;
@@ -140,18 +149,15 @@ impl Owner {
         let is_named = instance.has_chosen_id() && instance.origin.parent.is_none();
         if instance.process()?.persistence != Persistence::Never || (is_final && is_named) {
             instance.store(work, &mut draft.edit).await?;
-            return Ok(true);
+            return Ok(Plan::Write);
         }
-        if is_final {
-            instance.delete(work).await?;
-        }
-        Ok(false)
+        Ok(if is_final { Plan::Delete } else { Plan::Leave })
     }
 
-    async fn obey(&mut self, work: &mut Work<'_>, draft: &mut Draft, key: &Bytes, order: &Order) -> Result<bool> {
+    async fn obey(&mut self, work: &mut Work<'_>, draft: &mut Draft, key: &Bytes, order: &Order) -> Result<Plan> {
         // An order that had to wait can be found a second time meanwhile.
         if work.txn.get(key).await?.is_none() {
-            return Ok(false);
+            return Ok(Plan::Leave);
         }
         let status = self.instance.record.status;
         let operation = match order {
@@ -183,6 +189,6 @@ impl Owner {
             self.operate(work, draft, &operation, None).await?;
         }
         work.txn.delete(key.clone());
-        Ok(true)
+        Ok(Plan::Write)
     }
 }

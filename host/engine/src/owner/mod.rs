@@ -81,9 +81,7 @@ pub(crate) async fn run(node: Arc<Node>, serial: Serial, source: Source, mut mai
                 }
             }
         }
-        Ok(None) => Box::pin(wake::refuse_orders(&node, serial))
-            .await
-            .and(Err(Error::NotFound("there is no such instance".into()))),
+        Ok(None) => Err(Error::no_instance()),
         Err(error) => Err(error),
     };
     if let Err(error @ Error::Damaged(_)) = &answer {
@@ -96,6 +94,10 @@ pub(crate) async fn run(node: Arc<Node>, serial: Serial, source: Source, mut mai
         if let Letter::Watch(Watcher { answer: to, .. }) | Letter::Change(_, Some(to)) = letter {
             drop(to.send(answer.clone()));
         }
+    }
+    // Only now, so that it finds the order behind every letter that has just been dropped.
+    if matches!(answer, Err(Error::NotFound(_))) {
+        drop(Box::pin(wake::refuse_orders(&node, serial)).await);
     }
 }
 

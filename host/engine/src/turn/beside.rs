@@ -1,6 +1,7 @@
 //! Calls that do not participate. Each commits in a transaction beside the turn's, together with a row that holds
 //! its receipt and result, so that a turn which runs again does not repeat it.
 
+use minicbor::{Decode, Encode};
 use sprag_navigator::{Branch, CallRequest, Receipt, Returned};
 use sprag_store::{Bytes, Limit, Txn};
 use sprag_types::{Activity, Fault, Json};
@@ -9,8 +10,35 @@ use super::Turn;
 use crate::{
     api::describe_state_key,
     error::Result,
-    rows::{self, RowKey},
+    node::Work,
+    rows::{self, RowKey, Table},
+    serial::Serial,
 };
+
+#[derive(Encode, Decode)]
+struct ReceiptRow {
+    #[n(0)]
+    receipt: Receipt,
+    #[n(1)]
+    result: Json,
+    /// The instance, unless a repeated start would make another that has use for the row.
+    #[n(2)]
+    instance: Option<Serial>,
+}
+
+/// Deletes the receipts of instances that a crash took before they had a record. Nothing may be running.
+pub(crate) async fn discard_orphaned_receipts(work: &mut Work<'_>) -> Result<()> {
+    let mut rest = Table::Receipts.key().range();
+    while let Some((key, row)) = work.node.db.scan(rest.clone(), Limit::rows(1)).await?.pop() {
+        rest = rest.after(&key);
+        if let Some(instance) = rows::decode::<ReceiptRow>(&row)?.instance
+            && work.txn.get(&Table::Heads.of(instance)).await?.is_none()
+        {
+            work.txn.delete(key);
+        }
+    }
+    Ok(())
+}
 
 impl Turn {
     fn receipt_rows(&self) -> RowKey {
@@ -20,7 +48,8 @@ impl Turn {
     /// Reads what earlier runs from this checkpoint have left.
     pub(super) async fn recall_receipts(&mut self, branch: &mut Branch) -> Result<()> {
         let rows = self.node.db.scan(self.receipt_rows().range(), Limit::rows(usize::MAX)).await?;
-        let made = rows.iter().map(|(_, row)| rows::decode(row)).collect::<Result<Vec<(Receipt, Json)>>>()?;
+        let made = rows.iter().map(|(_, row)| rows::decode(row).map(|row: ReceiptRow| (row.receipt, row.result)));
+        let made = made.collect::<Result<Vec<_>>>()?;
         branch.recall(&made)?;
         self.receipts = rows.into_iter().zip(made).map(|((key, _), (receipt, _))| (key, receipt)).collect();
         Ok(())
@@ -41,7 +70,7 @@ impl Turn {
     ) -> Result<Returned> {
         let row = Bytes::from(self.receipt_rows().raw(call.key.0));
         if let Some(stored) = self.node.db.get(&row).await? {
-            let (_, result): (Receipt, Json) = rows::decode(&stored)?;
+            let ReceiptRow { result, .. } = rows::decode(&stored)?;
             return Ok(Returned { result: Ok(result), cut_off: false, output: None });
         }
         let mut txn = self.txn.beside();
@@ -77,7 +106,14 @@ impl Turn {
         }
         // One that did nothing may as well be repeated, and must not make a stateless run write.
         let result = returned.result.as_ref().ok().filter(|_| outside || txn.has_writes());
-        result.into_iter().for_each(|result| self.medium.insert(txn, row.clone(), rows::encode(&(receipt, result))));
+        if let Some(result) = result.cloned() {
+            let instance = Some(self.serial).filter(|serial| serial.0 == self.origin.identity.seed.0);
+            self.medium.insert(
+                txn,
+                row.clone(),
+                rows::encode(&ReceiptRow { receipt: receipt.clone(), result, instance }),
+            );
+        }
         self.mark = self.mark.max(txn.commit().await?);
         self.receipts.extend(result.map(|_| (row.clone(), receipt.clone())));
         Ok(returned)

@@ -15,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use beside::discard_orphaned_receipts;
 pub(crate) use effects::Effects;
 use sprag_navigator::{Branch, CallRequest, Env, Input, Next, Receipt, advance};
 use sprag_store::{Bytes, Mark, Txn};
@@ -27,12 +28,14 @@ use crate::{
     instance::{Cue, Loaded, Origin, Slot},
     node::Node,
     rows::Medium,
+    serial::Serial,
     versions::Version,
     wake::{self, WaitId},
 };
 
 pub(crate) struct Turn {
     node: Arc<Node>,
+    serial: Serial,
     origin: Arc<Origin>,
     version: Arc<Version>,
     medium: Medium,
@@ -95,6 +98,7 @@ impl Turn {
         let now = Instant::now();
         Box::new(Self {
             node: node.clone(),
+            serial: instance.serial,
             origin: instance.origin.clone(),
             version: instance.version.clone(),
             medium: instance.record.medium,

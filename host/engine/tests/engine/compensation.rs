@@ -315,3 +315,25 @@ async fn what_a_handler_undid_inside_a_transaction_is_new_work_for_a_reprocess()
         (Status::Failed, 2, Some(0))
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_outcome_that_spans_rounds_is_undone_once() {
+    let world = World::new(
+        r#"
+        steps:
+          - scope:
+              - { if: "${now < timestamp('2027-01-04T09:00:01Z')}", wait: 8s }
+              - call: out.do
+                with: { tag: charge, sleep: 1m }
+                timeout: 5s
+                undo: [{ call: out.do, with: { tag: refund } }]
+                catch: [{ compensate: true, steps: [] }]
+            timeout: 10s
+            retry: { attempts: 2 }
+          - raise: oops
+        catch: [{ compensate: true, steps: [] }]"#,
+    )
+    .await;
+    world.run().await.done();
+    assert_eq!((world.tags().as_str(), world.keys("charge")), ("charge charge refund", 1));
+}

@@ -167,3 +167,31 @@ async fn branches_in_a_block_run_as_if_in_written_order() {
     .await;
     assert_eq!(world.run().await.done(), r#"[1,2,"first",[3,4]]"#);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_that_takes_a_run_without_a_record_leaves_only_its_state() {
+    let mut world = World::new(
+        "steps: [{ call: t.do, with: { add: { k: 1 } }, participate: false }, { call: t.do, with: { sleep: 1m } }]",
+    )
+    .await;
+    let run = world.start("p", json("1"), Start { wait: time("1h"), ..Start::default() });
+    assert!(tokio::time::timeout(time("1s"), run).await.is_err());
+    world.crash().await;
+    assert_eq!(world.value("k").await, Some(1));
+    world.assert_tidy().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_marked_call_that_did_not_participate_is_not_repeated_either() {
+    let mut world = World::new(
+        r#"
+        steps:
+          - { call: out.do, with: { add: { k: 1 } }, participate: false, commit: before, undo: [{ call: t.do }] }
+          - { call: t.do, with: { sleep: 1m }, commit: participates }"#,
+    )
+    .await;
+    world.launch().await;
+    world.crash().await;
+    world.settled("i").await.done();
+    assert_eq!(world.value("k").await, Some(1));
+}

@@ -242,6 +242,9 @@ pub(crate) enum What {
     /// The step at this place finished, and has no `undo`.
     #[n(2)]
     Finished(#[n(0)] Key, #[n(1)] Replay),
+    /// The work with this key has been undone, though an earlier round may have left it on the list too.
+    #[n(3)]
+    Undone(#[n(0)] Key),
 }
 
 /// A step with an `undo`, and all that the `undo` sees.

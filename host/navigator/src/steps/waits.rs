@@ -94,12 +94,14 @@ impl Walk<'_> {
     /// nothing after it.
     pub(crate) fn take_last_event(&mut self, event: Event) {
         let is_message = matches!(event, Event::Message(..));
-        if !matches!(event, Event::Timer)
-            && self.wake(event).is_ok()
-            && is_message
-            && matches!(self.branch.cursor, Cursor::Continue)
-        {
-            drop(self.finish_arm());
+        if matches!(event, Event::Timer) || self.wake(event).is_err() || !is_message {
+            return;
+        }
+        match self.branch.cursor {
+            Cursor::Continue => drop(self.finish_arm()),
+            _ => self.note_with(self.top_index(), Happening::Withdrawn, |entry| {
+                entry.detail = Some("it had received its message".into());
+            }),
         }
     }
 
