@@ -44,7 +44,8 @@ impl Judge<'_> {
     fn listeners_cut_short(&self) -> usize {
         let items = self.evidence.instances.values().flat_map(|record| &record.history);
         let items = items.filter(|item| self.step(item).is_some_and(|step| matches!(step.kind, Kind::Listen { .. })));
-        let count = |event| items.clone().filter(|item| item.event == event).count();
+        // One that is withdrawn with a remark had received its message.
+        let count = |event| items.clone().filter(|item| item.event == event && item.detail.is_none()).count();
         count(Happening::Waiting).saturating_sub(count(Happening::Completed) + count(Happening::Withdrawn))
     }
 
