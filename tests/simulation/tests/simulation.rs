@@ -15,14 +15,15 @@ const EXERCISED: [&str; 5] = [
      start-commit: after, start-commit: participates, persistence: always, persistence: never, \
      persistence: on-overflow, Stateless instance, Stateful instance, triggered instance, per-key instance",
     // Faults of steps.
-    "later attempt, fault timeout, fault outcome-unknown, Caught, RolledBack, Undone, Withdrawn, Stopped, Failed",
+    "later attempt, fault timeout, fault outcome-unknown, Skipped, Caught, RolledBack, Undone, Withdrawn, \
+     Stopped, Failed",
     // Operators.
     "repair by Retry, repair by Complete, repair by Skip, repair by Fail, Reprocessed, Migrated, Suspended, Resumed, \
      Cancelled, Terminated, Claimed",
     // Faults of the machine, races, and the model's reach.
-    "crash, graceful stop, a failure of a batch, a loss of a batch's reply, a failure of a read, halted instance, conflict, repeated call, repeated request, \
-     duplicate message, dead letter, broadcast, message heard, message heard by several, modelled request, \
-     modelled request in a storm",
+    "crash, graceful stop, a failure of a batch, a loss of a batch's reply, a failure of a read, \
+     halted instance, conflict, repeated call, repeated request, duplicate message, dead letter, broadcast, \
+     message heard, message heard by several, modelled request, modelled request in a storm",
 ];
 const ENOUGH: u64 = 20;
 

@@ -151,7 +151,8 @@ impl Project {
             Kind::End => json!({ "end": lane_of(step) }),
             Kind::Wait { millis, body: None } => json!({ "wait": format!("{millis}ms") }),
             Kind::Wait { millis, body: Some(body) } => {
-                json!({ "choice": [{ "receive": never }, { "wait": format!("{millis}ms"), "steps": self.block(body) }] })
+                let timer = json!({ "wait": format!("{millis}ms"), "steps": self.block(body) });
+                json!({ "choice": [{ "receive": never }, timer] })
             }
             Kind::Ask { races, body } => {
                 let mut receive = json!({ "receive": { "channel": "answers", "key": tag(step) }, "into": lane });
@@ -244,12 +245,13 @@ fn echo() -> Value {
 /// Reports the message that starts it and perhaps one more, and leaves the rest to its successor.
 fn tally() -> Value {
     let next = json!({ "channel": "readings", "key": "${trigger.key}" });
+    let arm = json!({ "receive": next, "into": "next", "steps": [report("second", "next")] });
     json!({
         "process": "tally",
         "triggers": [{ "channel": "readings", "per-key": true }],
         "steps": [
             report("first", "input"),
-            { "choice": [{ "receive": next, "into": "next", "steps": [report("second", "next")] }, { "wait": "30ms" }] },
+            { "choice": [arm, { "wait": "30ms" }] },
             { "wait": "20ms" },
         ],
     })
