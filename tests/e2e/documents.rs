@@ -119,3 +119,22 @@ fn the_manual_has_every_command_and_option() {
     }
     look_up(&Project::new(&[]), &fs::read_to_string(root().join("docs/cli.md")).unwrap(), "");
 }
+
+#[test]
+fn the_process_in_the_readme_runs() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let order = readme.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let shop = Project::new(&[order])
+        .with_component("inventory", &sprag_test_guests::inventory(), &["stock"])
+        .with_component("ledger", &sprag_test_guests::ledger(), &["accounts"]);
+    shop.sprag("state set stock pen 3").exits(0);
+    shop.sprag("state set accounts ada 1000").exits(0);
+    let input = r#"{"customer": "ada", "sku": "pen", "count": 3, "price": 1.99}"#;
+    for _ in ["is booked", "is out of stock"] {
+        shop.sprag(&format!("run order --input '{input}'")).exits(0).shows(r#"{"total":5.97}"#);
+    }
+    assert_eq!(
+        (shop.json("state get accounts ada"), shop.items("inbox --user b --group buyers").len()),
+        (403.into(), 1)
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use sprag::{ActiveState, Instance, Json, Mode, Status, Time};
+use sprag::{ActiveState, Address, Duty, Instance, Json, Status, Time};
 use tokio::time::Instant;
 
 use crate::{
@@ -87,7 +87,15 @@ impl<'a> Follower<'a> {
                 self.rest().await?;
             }
             let wait = if is_stuck && self.client.engine().is_some() { Duration::ZERO } else { GLANCE };
-            (seen, was_stuck) = (self.look(&seen.instance.id, wait.min(self.time_left())).await?, is_stuck);
+            match self.look(&seen.instance.id, wait.min(self.time_left())).await {
+                Ok(again) => (seen, was_stuck) = (again, is_stuck),
+                // The instance exists, and the user must hear that, or they will start another.
+                Err(gone) if gone.status.is_none_or(|status| status.is_server_error()) => {
+                    print::warning(format_args!("{}; this is how the instance last stood", gone.message));
+                    break;
+                }
+                Err(refusal) => return Err(refusal),
+            }
         }
         Ok(seen)
     }
@@ -97,7 +105,8 @@ impl<'a> Follower<'a> {
         if instance.status != Status::Waiting {
             return Ok(instance.status == Status::Running);
         }
-        let is_in_time = |due| due <= self.horizon.max(now());
+        let fires_timers = self.client.engine().is_none_or(|engine| engine.duty() > Duty::Asked);
+        let is_in_time = |due| fires_timers && due <= self.horizon.max(now());
         if instance.active.iter().any(|active| active.due.is_some_and(is_in_time)) {
             return Ok(true);
         }
@@ -117,11 +126,7 @@ impl<'a> Follower<'a> {
         let steps = instance.active.iter().filter(|at| !status.is_settled() || at.fault.is_some()).map(|at| &*at.step);
         let mut steps: Vec<_> = steps.collect();
         steps.dedup();
-        let place = if steps.is_empty() || instance.mode == Mode::Stateless {
-            String::new()
-        } else {
-            format!(" at {}", steps.join(", "))
-        };
+        let place = if steps.is_empty() { String::new() } else { format!(" at {}", steps.join(", ")) };
         let verb = if *status == Status::Failed { "has" } else { "is" };
         if *status != Status::Completed {
             print::note(format_args!("Instance {id} of {process} {verb} {status}{place}{fault}"));
@@ -156,8 +161,10 @@ impl<'a> Follower<'a> {
         if let Some(due) = waits().filter_map(|at| at.due).min() {
             let id = word(&instance.id);
             print::note(format_args!("  A timer is due at {due}: a server fires it, or `sprag resume {id}`."));
-        } else if tasks.is_empty() && children(instance).next().is_none() {
-            print::note("  It needs a message: `sprag send CHANNEL --key KEY`.");
+        }
+        for Address { channel, key } in waits().flat_map(|at| &at.messages).take(5) {
+            let key = key.as_ref().map(|key| format!(" --key {}", word(key))).unwrap_or_default();
+            print::note(format_args!("  It waits for a message: `sprag send {}{key}`.", word(channel)));
         }
         if let Some(child) = children(instance).next() {
             Box::pin(self.advise(&self.look(child, Duration::ZERO).await?.instance)).await?;

@@ -63,6 +63,8 @@ pub(crate) struct Written {
     pub undo: Option<Span>,
     /// Each `compensate: true` of its handlers.
     pub compensations: Vec<Span>,
+    /// The `fault` of each of its handlers that has one, with the handler's index.
+    pub caught: Vec<(usize, Span)>,
     /// The `transaction` step in whose body it is.
     pub block: Option<StepId>,
     /// The step in whose `undo` it is.

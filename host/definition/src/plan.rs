@@ -89,8 +89,8 @@ pub type Block = Vec<StepId>;
 pub struct Step {
     /// Its `id`, or else its path from the nearest step around it that has one: `book.transaction[0]`.
     pub name: Name,
-    /// `None` with an explicit id. Otherwise a digest of the lists on its path, which tells whether they changed.
-    pub surroundings: Option<[u8; 16]>,
+    /// `None` with an explicit id. Otherwise a digest of the other steps in the lists on its path.
+    pub surroundings: Option<u128>,
     /// The key that gives its kind: `call`, `receive`.
     pub keyword: &'static str,
     /// What it does.

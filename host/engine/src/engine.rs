@@ -61,6 +61,11 @@ impl Engine {
         node.begin(duty, node.shared.options.recovery.recover).await
     }
 
+    /// The duty that it has taken up.
+    pub fn duty(&self) -> Duty {
+        self.node().shared.duty()
+    }
+
     /// Whether it takes new work: it has begun, is not stopping, and has its store.
     pub fn is_ready(&self) -> bool {
         self.node().is_ready()
@@ -72,8 +77,8 @@ impl Engine {
     }
 
     /// Refuses new work, gives running instances `patience` to reach their end or next wait, stores what is in
-    /// memory, and answers everyone who is waiting. What was cut short is `halted` until the next start. An outside
-    /// call that has begun is always waited for.
+    /// memory, and answers everyone who is waiting. What was cut short is `halted` until the next start. Only an
+    /// `at-most-once` call that has begun is always waited for.
     pub async fn stop(&self, patience: Duration) -> Result<()> {
         self.node().stop(patience).await
     }

@@ -27,6 +27,6 @@ pub use engine::Engine;
 pub use error::Error;
 pub use instance::{Active, ActiveState, HistoryItem, Instance, Status, Summary};
 pub use options::{Clock, Cycle, Duty, Options, Queue, Recovery};
-pub use sprag_navigator::{Action, Happening, Repair};
+pub use sprag_navigator::{Action, Address, Happening, Repair};
 pub use versions::{Activities, Bundle, Linker, Part};
 pub use wake::{DeadLetter, InboxItem, InboxKind, Task};

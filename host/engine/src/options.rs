@@ -90,6 +90,8 @@ impl Default for Recovery {
 pub enum Duty {
     /// It runs nothing. What it is told is stored, and acted on when an engine next runs.
     Nothing,
+    /// It runs the instances that it is asked about, and those that they wake or start. No timer fires.
+    Asked,
     /// It recovers and runs instances, and fires their timers.
     Instances,
     /// It also fires cron triggers.

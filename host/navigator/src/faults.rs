@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use sprag_definition::{Handler, Kind, Retry, Step};
-use sprag_types::{Fault, Time, units};
+use sprag_types::{Fault, units};
 
 use crate::{
     Awaiting, Happening, Next,
@@ -39,7 +39,11 @@ impl<'a> Walk<'a> {
         self.touch();
         self.note_fault(frame, Happening::Faulted, &fault, output);
         let step = self.step_at(frame).1;
-        self.branch.faulted_at = Some(step.name.clone());
+        self.branch.faulted_at = Some(match self.branch.cursor {
+            Cursor::Attempt if frame == 0 && self.top_index() == 0 => "(variables)".into(),
+            Cursor::Continue if frame == 0 && self.top_index() == 0 => "(output)".into(),
+            _ => step.name.clone(),
+        });
         self.route(frame, fault, OnFault::of(step));
     }
 
@@ -136,7 +140,7 @@ impl<'a> Walk<'a> {
         (frame.finished, frame.rolled_back) = (None, None);
         self.branch.cursor = Cursor::Attempt;
         if self.outermost_savepoint().is_some() {
-            let left = self.deadline().map_or(delay, |(_, deadline)| deadline.since(self.env.now));
+            let left = self.branch.deadline().map_or(delay, |(_, deadline)| deadline.since(self.env.now));
             return Some(Next::Sleep(delay.min(left)));
         }
         if !delay.is_zero() {
@@ -159,11 +163,9 @@ impl<'a> Walk<'a> {
         Duration::try_from_secs_f64(low + (high - low) * chance).unwrap_or(retry.max_delay)
     }
 
-    /// The first time-out to come among this branch's own steps. An `undo` is not bound by those around it.
-    pub(crate) fn deadline(&self) -> Option<(usize, Time)> {
-        let undo = self.branch.runs.iter().rfind(|run| run.undoes.is_some()).map_or(0, |run| run.first);
-        let frames = self.branch.frames.from(self.branch.floor().max(undo));
-        frames.filter_map(|(index, frame)| Some((index, frame.deadline?))).min_by_key(|(_, deadline)| *deadline)
+    /// The frame whose time-out has passed, if any has.
+    pub(crate) fn timed_out(&self) -> Option<usize> {
+        self.branch.deadline().filter(|(_, deadline)| *deadline <= self.env.now).map(|(frame, _)| frame)
     }
 
     pub(crate) fn time_out(&mut self, frame: usize, output: Option<String>) {
@@ -183,7 +185,6 @@ impl<'a> Walk<'a> {
     /// Raises a fault if the transaction overruns or a time-out has passed. The caller then yields, so that the
     /// engine takes a new look.
     pub(crate) fn out_of_bounds(&mut self) -> bool {
-        let passed = self.deadline().filter(|(_, deadline)| *deadline <= self.env.now);
-        self.overruns() || passed.inspect(|(frame, _)| self.time_out(*frame, None)).is_some()
+        self.overruns() || self.timed_out().inspect(|frame| self.time_out(*frame, None)).is_some()
     }
 }

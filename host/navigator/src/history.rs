@@ -117,6 +117,9 @@ pub enum Happening {
     /// A task escalated.
     #[n(20)]
     Escalated,
+    /// The node paused the instance.
+    #[n(21)]
+    Halted,
 }
 
 impl Walk<'_> {
@@ -139,7 +142,7 @@ impl Walk<'_> {
         frame.eventful |= !routine;
         let mut entry = Entry { attempt: frame.attempt, ..Entry::new(event, self.env.now, None) };
         entry.step = step.parent.is_some().then(|| step.name.clone());
-        entry.iteration = self.branch.iteration_below(index);
+        entry.iteration = self.branch.iteration_below(self.plans, index);
         entry.process = (process.name != self.branch.runs[0].process).then(|| process.name.clone());
         entry.independent = crate::steps::is_independent(step).then_some(());
         fill(&mut entry);

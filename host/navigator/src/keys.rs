@@ -28,11 +28,6 @@ impl Key {
     pub(crate) fn for_undo(self) -> Self {
         self.with("undo")
     }
-
-    /// The key for doing this work again once it has been undone.
-    pub(crate) fn after_undo(self) -> Self {
-        self.with("again")
-    }
 }
 
 impl fmt::Display for Key {

@@ -24,17 +24,29 @@ impl Branch {
             && moving.processes(root).is_ok_and(|(old, new)| old.mode != new.mode && new.mode == Mode::Stateless)
         {
             return Err(Refusal(format!(
-                "`{root}` is stateless in the new version, so it cannot go on from a checkpoint"
+                "`{root}` is stateless in the new version, and has no checkpoints: give it `mode: stateful`"
             )));
         }
         for (index, frame) in self.frames.from(0) {
             let run = self.run_at(index);
-            let id = moving.step(&run.process, frame.step)?;
+            let id = moving.step(&run.process, frame.step, self.has_nothing_begun_at(index))?;
             moving.check_phase(&run.process, frame.step, id, &frame.phase)?;
             if index > run.first {
                 moving.check_nesting(&run.process, frame.step, id, branch.frames[index - 1].step)?;
             }
+            let (was, is) = moving.processes(&run.process).map(|(old, new)| (&old[frame.step], &new[id]))?;
             branch.frames[index].step = id;
+            if index > run.first
+                && is.keyword != "call"
+                && !matches!(frame.phase, Phase::New)
+                && !frame.phase.is_past_catching()
+            {
+                // A time-out still counts from the start of the attempt, or if the step had none, from now.
+                let spent =
+                    frame.deadline.zip(was.timeout).map(|(deadline, timeout)| (env.now + timeout).since(deadline));
+                branch.frames[index].deadline =
+                    is.timeout.map(|timeout| env.now + timeout.saturating_sub(spent.unwrap_or_default()));
+            }
             if let Phase::Compensating(compensation) = &mut branch.frames[index].phase {
                 compensation.queue = moving.done(&compensation.queue)?;
             }
@@ -43,8 +55,15 @@ impl Branch {
             if let Cursor::Halted(halted) = &mut branch.cursor { &mut halted.resume } else { &mut branch.cursor };
         if let Cursor::Enter(next) = cursor {
             let (process, was) = (&self.runs.top.process, *next);
-            *next = moving.step(process, was)?;
+            *next = moving.step(process, was, true)?;
             moving.check_nesting(process, was, *next, branch.frames.top.step)?;
+        }
+        for run in self.runs.iter() {
+            moving.check_order(&run.process, &self.way_in(run.first), &branch.way_in(run.first))?;
+        }
+        if self.is_joining() {
+            // It then arms its time-outs anew.
+            branch.cursor = Cursor::Continue;
         }
         branch.done = moving.done(&self.done)?;
         if has_begun {
@@ -52,6 +71,21 @@ impl Branch {
                 .default_new_variables(moving.processes(&self.runs.top.process)?.0)?;
         }
         Ok(branch)
+    }
+
+    /// Whether the step at a frame has halted, and would be tried again from its beginning.
+    fn has_nothing_begun_at(&self, frame: usize) -> bool {
+        let restarts = matches!(&self.cursor, Cursor::Halted(halted) if matches!(halted.resume, Cursor::Attempt));
+        restarts && frame == self.frames.top_index()
+    }
+
+    /// The steps that it is inside or about to enter, in the run that begins at a frame.
+    fn way_in(&self, first: usize) -> Vec<StepId> {
+        let frames = self.frames.from(first + 1).take_while(|(index, _)| self.run_at(*index).first == first);
+        let cursor = if let Cursor::Halted(halted) = &self.cursor { &halted.resume } else { &self.cursor };
+        let next =
+            if let (Cursor::Enter(next), true) = (cursor, self.runs.top.first == first) { Some(*next) } else { None };
+        frames.map(|(_, frame)| frame.step).chain(next).collect()
     }
 }
 
@@ -74,16 +108,19 @@ impl<'a> Move<'a> {
         Ok((old, new))
     }
 
-    fn step(&self, process: &Name, id: StepId) -> Result<StepId, Refusal> {
+    fn step(&self, process: &Name, id: StepId, may_change_kind: bool) -> Result<StepId, Refusal> {
         let (old, new) = self.processes(process)?;
         let step = &old[id];
         let found = if id == StepId::ROOT { Some(id) } else { new.counterpart(step) };
         let found = found.ok_or_else(|| match step.surroundings {
             None => Refusal(format!("the new version has no step `{}`", step.name)),
-            Some(_) => Refusal(format!("step `{}` has no id, and its list has changed in the new version", step.name)),
+            Some(_) => Refusal(format!(
+                "step `{}` has no id, and its list has changed in the new version: change only that step",
+                step.name
+            )),
         })?;
         match new[found].keyword {
-            same if same == step.keyword => Ok(found),
+            same if same == step.keyword || may_change_kind => Ok(found),
             other => Err(changed(step, &format!("is a `{other}` step"))),
         }
     }
@@ -98,11 +135,31 @@ impl<'a> Move<'a> {
         Err(changed(&old[was], "has moved into or out of another step"))
     }
 
+    /// No step may cross the place where the branch is, or it would run twice or not at all.
+    fn check_order(&self, process: &Name, was: &[StepId], is: &[StepId]) -> Result<(), Refusal> {
+        let (old, new) = self.processes(process)?;
+        let (before, after) = (sides(old, was), sides(new, is));
+        for (step, side) in old.steps.iter().zip(before).filter(|(step, _)| step.surroundings.is_none()) {
+            match (side, side.and_then(|_| after[new.counterpart(step)?.0 as usize])) {
+                (Some(Side::Behind), Some(Side::Ahead)) => {
+                    return Err(changed(step, "has been passed, and would run again"));
+                }
+                (Some(Side::Ahead), Some(Side::Behind)) => {
+                    return Err(changed(step, "has yet to run, and would be left out"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// What the step has under way must mean the same as before.
     fn check_phase(&self, process: &Name, was: StepId, is: StepId, phase: &Phase) -> Result<(), Refusal> {
         let (old, new) = self.processes(process)?;
         let difference = match (phase, &old[was].kind, &new[is].kind) {
-            (Phase::Waiting(_), Kind::Await(a), Kind::Await(b)) if !a.iter().map(channel).eq(b.iter().map(channel)) => {
+            (Phase::Waiting(..), Kind::Await(a), Kind::Await(b))
+                if !a.iter().map(channel).eq(b.iter().map(channel)) =>
+            {
                 "waits for other events"
             }
             (Phase::Child(..), Kind::Run(a), Kind::Run(b)) if a.process != b.process => "runs another process",
@@ -124,13 +181,38 @@ impl<'a> Move<'a> {
         let moved = |mut done: Done| {
             if let What::Undoable(undoable) = &mut done.what {
                 undoable.step = self
-                    .step(&undoable.run.process, undoable.step)
+                    .step(&undoable.run.process, undoable.step, false)
                     .map_err(|Refusal(why)| Refusal(format!("{why}, and the instance may still have to undo it")))?;
             }
             Ok(done)
         };
         done.to_vec().into_iter().map(moved).collect()
     }
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Behind,
+    Ahead,
+}
+
+/// For each step, whether a branch that is on this way has passed it or has yet to reach it.
+fn sides(process: &Process, way: &[StepId]) -> Vec<Option<Side>> {
+    let mut sides = vec![None; process.steps.len()];
+    for id in way {
+        let holder = process[*id].parent.map(|parent| &process[parent]);
+        let lists = holder.into_iter().flat_map(|step| {
+            step.blocks().into_iter().chain(step.handlers.iter().map(|handler| &handler.body)).chain([&step.undo])
+        });
+        for other in lists.filter(|list| list.contains(id)).flatten().filter(|other| *other != id) {
+            sides[other.0 as usize] = Some(if other < id { Side::Behind } else { Side::Ahead });
+        }
+    }
+    // Steps come after the one that holds them.
+    for (index, step) in process.steps.iter().enumerate() {
+        sides[index] = sides[index].or_else(|| sides[step.parent?.0 as usize]);
+    }
+    sides
 }
 
 fn changed(step: &Step, how: &str) -> Refusal {

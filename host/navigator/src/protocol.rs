@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use minicbor::{Decode, Encode};
+use serde::{Deserialize, Serialize};
 use sprag_definition::Schema;
 use sprag_types::{Fault, Json, Limits, Name, Time};
 
@@ -100,6 +101,8 @@ pub struct CallRequest {
     pub timeout: Option<Duration>,
     /// If it runs in a transaction of its own, what to store there with its result.
     pub receipt: Option<Box<Receipt>>,
+    /// Whether cutting it off would leave it for an operator to sort out.
+    pub at_most_once: bool,
     /// Whether to commit first, so that a branch restored from that checkpoint knows that the call may have begun.
     pub marked: bool,
 }
@@ -130,6 +133,8 @@ pub enum Item {
     Start(Launch),
     /// Cancels the child with this id.
     Cancel(Name),
+    /// Tells the completed child with this id that it will never be cancelled.
+    Dismiss(Name),
     /// Answers the caller.
     Reply(Json),
     /// Adds a branch under this one.
@@ -139,7 +144,7 @@ pub enum Item {
 }
 
 /// Where a message goes.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 pub struct Address {
     /// Its channel.
     #[n(0)]
@@ -262,9 +267,9 @@ pub enum Event {
         #[n(2)]
         data: Json,
     },
-    /// The child completed, with this output.
+    /// The child completed, with this output. The flag tells whether a cancel would find anything in it to undo.
     #[n(3)]
-    ChildCompleted(#[n(0)] Json),
+    ChildCompleted(#[n(0)] Json, #[n(1)] bool),
     /// The child failed, and could be reprocessed.
     #[n(4)]
     ChildFailed(#[n(0)] Fault),

@@ -4,12 +4,14 @@
 //! checkpoint that knows nothing of the call, and may take a path that never reaches it. The receipt is what lets it
 //! be undone all the same.
 
+use std::collections::BTreeSet;
+
 use minicbor::{Decode, Encode, bytes::ByteVec, decode};
 use sprag_types::{Json, Name};
 
 use crate::{
     Branch, Heap, Key,
-    state::{Attempt, Done, Phase, Undoable, What},
+    state::{Attempt, Cursor, Done, Phase, Undoable, What},
     walk::Walk,
 };
 
@@ -17,16 +19,14 @@ use crate::{
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Receipt {
     #[n(0)]
-    place: Key,
-    #[n(1)]
     key: Key,
     /// The keys of the blocks around the call, outermost first.
-    #[n(2)]
+    #[n(1)]
     blocks: Vec<Key>,
     /// For a call in an `undo`, that run's `undoes`.
-    #[n(3)]
+    #[n(2)]
     undoes: Option<Key>,
-    #[n(4)]
+    #[n(3)]
     undo: Option<Packed>,
 }
 
@@ -41,34 +41,54 @@ struct Packed {
     into: Option<Name>,
 }
 
-/// A call from a lost transaction that this run of it has not reached, and the blocks around it.
-pub(crate) type Stray = (Undoable, Vec<Key>);
+/// What a branch has been told of the calls in its lost transactions.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recalled {
+    /// The keys of those that this run has not reached.
+    unreached: BTreeSet<Key>,
+    /// Those of them that have an `undo`, with the blocks around each.
+    strays: Vec<(Undoable, Vec<Key>)>,
+    /// The `undoes` of every `undo` that made a call.
+    undos: BTreeSet<Key>,
+}
+
+impl Recalled {
+    /// The key for work that would have this one, had a lost transaction not done and undone it.
+    pub(crate) fn unused(&self, mut key: Key) -> Key {
+        while !self.undos.is_empty() && self.undos.contains(&key.for_undo()) {
+            key = key.with("again");
+        }
+        key
+    }
+}
 
 impl Branch {
     /// Tells a checkpoint of the calls that were made after it, with their results.
     pub fn recall(&mut self, made: &[(Receipt, Json)]) -> Result<(), decode::Error> {
-        let undone: std::collections::BTreeSet<_> = made.iter().filter_map(|(receipt, _)| receipt.undoes).collect();
-        let is_undone = |key: Key| undone.contains(&key.for_undo());
-        for (Receipt { place, key, blocks, undo, .. }, result) in made {
-            let Some(Packed { body, objects, into }) = undo else { continue };
-            if !is_undone(*key) {
-                let mut heap = Heap::of(objects.iter().map(|(number, row)| (*number, row.to_vec())));
-                let (mut undoable, _) = heap.decode::<Undoable>(body)?;
-                into.iter().for_each(|into| undoable.run.vars.set(into, result.clone()));
-                self.strays.push((undoable, blocks.clone()));
-            } else if !is_undone(key.after_undo()) {
-                self.unfinished.retain(|attempt| attempt.place != *place);
-                self.unfinished.push(Attempt::new(*place, key.after_undo(), Json::NULL, self.frames.top_index()));
-            }
+        let mut recalled = Recalled {
+            unreached: made.iter().map(|(receipt, _)| receipt.key).collect(),
+            strays: Vec::new(),
+            undos: made.iter().filter_map(|(receipt, _)| receipt.undoes).collect(),
+        };
+        for (Receipt { key, blocks, undo, .. }, result) in made {
+            let Some(Packed { body, objects, into }) = undo.as_ref().filter(|_| recalled.unused(*key) == *key) else {
+                continue;
+            };
+            let mut heap = Heap::of(objects.iter().map(|(number, row)| (*number, row.to_vec())));
+            let (mut undoable, _) = heap.decode::<Undoable>(body)?;
+            into.iter().for_each(|into| undoable.run.vars.set(into, result.clone()));
+            recalled.strays.push((undoable, blocks.clone()));
         }
+        self.recalled = recalled;
         Ok(())
     }
 
-    /// Whether a receipt is still needed at this checkpoint: its call is about to be made, or its block has been
-    /// rolled back and may be tried again.
+    /// Whether a receipt is still needed at this checkpoint: its call is about to be made, the branch has halted
+    /// short of it, or its block has been rolled back and may be tried again.
     pub fn needs(&self, receipt: &Receipt) -> bool {
         let is_around = |block: &Key| self.frames.iter().any(|frame| frame.rolled_back.as_ref() == Some(block));
         matches!(&self.frames.top.phase, Phase::Calling(attempt) if attempt.key == receipt.key)
+            || (matches!(self.cursor, Cursor::Halted(_)) && self.recalled.unreached.contains(&receipt.key))
             || (receipt.undo.is_none() && receipt.blocks.first().is_some_and(is_around))
     }
 }
@@ -76,7 +96,9 @@ impl Branch {
 impl Walk<'_> {
     /// The receipt for the call that the top frame is about to make.
     pub(crate) fn receipt(&mut self, &Attempt { place, key, .. }: &Attempt) -> Receipt {
-        self.branch.strays.retain(|(stray, _)| stray.key != key);
+        if self.branch.recalled.unreached.remove(&key) {
+            self.branch.recalled.strays.retain(|(stray, _)| stray.key != key);
+        }
         let blocks = self.branch.frames.from(0).filter(|(_, frame)| frame.savepoint);
         let pack = || {
             let (mut heap, mut body) = (Heap::default(), Vec::new());
@@ -85,7 +107,6 @@ impl Walk<'_> {
             Packed { body: body.into(), objects, into: self.step().into.clone() }
         };
         Receipt {
-            place,
             key,
             blocks: blocks.map(|(index, _)| self.place_and_key_at(index).1).collect(),
             undoes: self.branch.runs.iter().rev().find_map(|run| run.undoes),
@@ -93,11 +114,12 @@ impl Walk<'_> {
         }
     }
 
-    /// Counts as done the strays inside a block that is being rolled back, or at a commit, all that are left.
+    /// Counts as done the strays inside a block that is being rolled back, or all that are left.
     pub(crate) fn adopt_strays(&mut self, block: Option<Key>) {
-        let inside = self.branch.strays.extract_if(.., |(_, blocks)| block.is_none_or(|block| blocks.contains(&block)));
-        self.branch
-            .done
-            .extend(inside.map(|(stray, _)| Done { tick: self.env.tick, what: What::Undoable(stray.into()) }));
+        let Recalled { unreached, strays, .. } = &mut self.branch.recalled;
+        for (stray, _) in strays.extract_if(.., |(_, blocks)| block.is_none_or(|block| blocks.contains(&block))) {
+            unreached.remove(&stray.key);
+            self.branch.done.push(Done { tick: self.env.tick, what: What::Undoable(stray.into()) });
+        }
     }
 }

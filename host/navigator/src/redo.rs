@@ -7,7 +7,7 @@ use sprag_definition::{Kind, Process, Step, StepId};
 
 use crate::{
     Key,
-    state::{Cursor, Phase, Replay, Value, Vars, What},
+    state::{Cursor, Done, Phase, Replay, Value, Vars, What},
     walk::Walk,
 };
 
@@ -48,7 +48,11 @@ impl Walk<'_> {
                 _ => self.place_and_key(),
             };
             self.remember_undo(keys, true);
-        } else if has_effect(step) && !matches!(step.kind, Kind::Await(_)) && self.inside_redoable() {
+        } else if has_effect(step)
+            && !self.has_undoable_child()
+            && !matches!(step.kind, Kind::Await(_))
+            && self.inside_redoable()
+        {
             let vars = &self.branch.runs.top.vars;
             let mut assigned = Vars::default();
             match &self.branch.frames.top.saved {
@@ -59,8 +63,13 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether the top frame's step has run a child that a compensation would undo.
+    fn has_undoable_child(&self) -> bool {
+        matches!((&self.branch.frames.top.phase, self.branch.done.last()), (Phase::Child(id, _), Some(Done { what: What::Child(last), .. })) if id == last)
+    }
+
     pub(crate) fn remember_arm(&mut self, arm: u32, data: Value) {
-        if self.inside_redoable() {
+        if self.inside_redoable() || can_be_redone(self.process, self.step()) {
             self.remember(What::Finished(self.place_and_key().0, Replay::Took(arm, data)));
         }
     }

@@ -84,7 +84,7 @@ impl Branch {
         env: &Env,
         ops: &mut Vec<Op>,
     ) -> Result<Self, Refusal> {
-        let mut branch = self.clone();
+        let mut branch = Self { recalled: Default::default(), ..self.clone() };
         let Cursor::Halted(halted) = self.cursor.clone() else { return Err(Refusal("the step is not stopped".into())) };
         let mut walk = Walk::new(plans, &mut branch, env, ops)?;
         walk.vet(repair)?;
@@ -131,6 +131,11 @@ impl Walk<'_> {
                 "`{}` is a `{}` step and takes no input: edit `variables`",
                 step.name, step.keyword
             ));
+        }
+        let gives_result = self.is_run_frame(self.top_index())
+            || matches!(step.keyword, "call" | "run" | "start" | "for" | "task" | "receive");
+        if repair.result.as_ref().is_some_and(|result| !result.is_null()) && !gives_result {
+            return refuse(format!("`{}` is a `{}` step and has no result: edit `variables`", step.name, step.keyword));
         }
         let declared = &self.process.variables;
         let variables = repair.variables.iter().flatten();

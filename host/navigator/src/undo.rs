@@ -6,9 +6,7 @@ use sprag_types::{Json, Name};
 
 use crate::{
     Awaiting, Happening, Key, Next,
-    state::{
-        AfterUndo, Attempt, Compensation, Cursor, Done, Finished, Open, Outcome, Phase, Run, Shared, Undoable, What,
-    },
+    state::{AfterUndo, Compensation, Cursor, Done, Finished, Open, Outcome, Phase, Run, Shared, Undoable, What},
     walk::{Flow, Walk},
 };
 
@@ -19,7 +17,11 @@ impl Walk<'_> {
 
     /// The top frame's step, with the variables as they are now.
     pub(crate) fn undoable(&self, place: Key, key: Key) -> Undoable {
-        let run = Run { undoes: Some(key.for_undo()), ..self.branch.runs.top.clone() };
+        let run = Run {
+            undoes: Some(key.for_undo()),
+            iteration: self.branch.iteration_below(self.plans, self.top_index()),
+            ..self.branch.runs.top.clone()
+        };
         Undoable { run, step: self.branch.frames.top.step, place, key, fault: self.fault_in_hand().cloned() }
     }
 
@@ -92,7 +94,7 @@ impl Walk<'_> {
     }
 
     fn await_cancelled(&mut self, child: Name) -> Option<Next> {
-        self.wait_without_deadline(None, Awaiting::CancelledChild(child));
+        self.arm(None, Awaiting::CancelledChild(child));
         self.commit()
     }
 
@@ -111,8 +113,6 @@ impl Walk<'_> {
     pub(crate) fn undone(&mut self) {
         self.touch();
         self.branch.cursor = Cursor::Continue;
-        let block = self.outermost_savepoint();
-        let within = block.unwrap_or(self.top_index());
         let has_started_over = self.branch.frames.iter().any(|frame| frame.round > 0);
         let Phase::Compensating(compensation) = &mut self.branch.frames.top.phase else { return };
         if let Some(Done { what: What::Undoable(undone), .. }) = compensation.queue.last() {
@@ -120,10 +120,6 @@ impl Walk<'_> {
             self.branch
                 .done
                 .extend(has_started_over.then(|| Done { tick: self.env.tick, what: What::Undone(undone.key) }));
-            // After a rollback the block may be tried again as the same round, and undone work needs a new key.
-            if block.is_some() || matches!(compensation.then, AfterUndo::Unwind(_)) {
-                self.branch.unfinished.push(Attempt::new(undone.place, undone.key.after_undo(), Json::NULL, within));
-            }
         }
         compensation.queue.drop_last();
     }

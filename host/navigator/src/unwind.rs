@@ -47,7 +47,7 @@ impl Walk<'_> {
         self.settle_call(true);
         match std::mem::replace(&mut self.branch.frames.top.phase, Phase::Running) {
             Phase::New => self.branch.frames.top.phase = Phase::New,
-            Phase::Waiting(_) => self.note(Happening::Withdrawn),
+            Phase::Waiting(..) => self.note(Happening::Withdrawn),
             Phase::Child(id, failed) => {
                 if !failed {
                     self.note(Happening::Withdrawn);
@@ -90,7 +90,8 @@ impl Walk<'_> {
                 // A rollback takes back no outside call, so when a block is tried again their keys must be the same.
                 let rolled_back =
                     self.is_run_frame(top) || matches!(self.step().kind, Kind::Transaction(_) | Kind::Run(_));
-                self.branch.frames.top.round += u32::from(!rolled_back);
+                let frame = &mut self.branch.frames.top;
+                *(if rolled_back { frame.halts.get_or_insert(0) } else { &mut frame.round }) += 1;
                 self.halt_in_place(top, fault, how, Cursor::Attempt);
             }
             Reason::End(output) => return self.finish_run(output.0),

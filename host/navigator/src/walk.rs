@@ -191,7 +191,10 @@ impl<'a> Walk<'a> {
     }
 
     pub fn commit(&mut self) -> Option<Next> {
-        self.adopt_strays(None);
+        // A branch that has halted may yet reach them.
+        if !matches!(self.branch.cursor, Cursor::Halted(_)) {
+            self.adopt_strays(None);
+        }
         self.branch.committed();
         Some(Next::Commit)
     }

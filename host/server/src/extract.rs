@@ -43,6 +43,15 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequestParts<S> for Quer
         if percent_decode_str(query).decode_utf8().is_err() {
             return Err(Problem::bad_request("the query is not UTF-8 once it is decoded"));
         }
+        // Forms and scripts send blanks for what they leave out. A blank `id` or `key` is more likely a mistake.
+        let is_blank = |pair: &&str| {
+            pair.split_once('=').is_some_and(|(name, value)| value.is_empty() && !matches!(name, "id" | "key"))
+        };
+        if query.split('&').any(|pair| is_blank(&pair)) {
+            let given: Vec<_> = query.split('&').filter(|pair| !is_blank(pair)).collect();
+            parts.uri =
+                format!("/?{}", given.join("&")).parse().map_err(|_| Problem::bad_request("the query is wrong"))?;
+        }
         match axum::extract::Query::try_from_uri(&parts.uri) {
             Ok(axum::extract::Query(query)) => Ok(Self(query)),
             Err(rejection) => {
@@ -67,9 +76,8 @@ pub(crate) struct PageQuery {
 }
 
 impl From<PageQuery> for Paging {
-    /// A script's loop naturally begins with an empty cursor.
     fn from(PageQuery { cursor, limit }: PageQuery) -> Self {
-        Self { cursor: cursor.filter(|cursor| !cursor.is_empty()), limit: limit.map(NonZeroUsize::get) }
+        Self { cursor, limit: limit.map(NonZeroUsize::get) }
     }
 }
 

@@ -45,9 +45,9 @@ pub use native::{Context, State};
 pub use project::{Project, create_data_dir};
 pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
 pub use sprag_engine::{
-    Action, Active, ActiveState, DeadLetter, Duty, Engine as EngineCore, Envelope, Error as EngineError, Filter,
-    Happening, HistoryItem, InboxItem, InboxKind, Instance, Page, Paging, Repair, Sent, Start, StateEntry, Status,
-    Summary, Task,
+    Action, Active, ActiveState, Address, DeadLetter, Duty, Engine as EngineCore, Envelope, Error as EngineError,
+    Filter, Happening, HistoryItem, InboxItem, InboxKind, Instance, Page, Paging, Repair, Sent, Start, StateEntry,
+    Status, Summary, Task,
 };
 pub use sprag_sandbox::{Error as SandboxError, Options as SandboxOptions, Sandbox};
 #[cfg(feature = "postgres")]

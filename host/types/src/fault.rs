@@ -25,6 +25,20 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// The names of the faults that the engine raises itself.
+    pub const BUILT_IN: [&str; 10] = [
+        "trap",
+        "timeout",
+        "limit",
+        "denied",
+        "invalid-data",
+        "expression",
+        "self-conflict",
+        Self::OUTCOME_UNKNOWN,
+        "cancelled",
+        "terminated",
+    ];
+
     /// The name of the fault that stops an `at-most-once` call.
     pub const OUTCOME_UNKNOWN: &str = "outcome-unknown";
 

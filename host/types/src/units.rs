@@ -8,6 +8,9 @@ use jiff::{SignedDuration, Span};
 /// Parses `30s`, `1h 30m`, `7 days`, `1.5h` or `PT5M`. A day is 24 hours; months and years count from a January.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let written = text.trim();
+    if written == "0" {
+        return Ok(Duration::ZERO);
+    }
     let is_iso = written.starts_with(['P', 'p']);
     if !is_iso && written.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(format!("{text:?} could mean minutes or months: write `m` or `months`"));

@@ -111,8 +111,13 @@ impl Client {
 
     /// Lets instances run, as they always do in a server.
     pub async fn begin(&self) -> Result<()> {
+        self.take_up(Duty::Instances).await
+    }
+
+    /// Lets an engine in this process do this much, unless it has a duty already.
+    pub async fn take_up(&self, duty: Duty) -> Result<()> {
         let Some(engine) = self.engine() else { return Ok(()) };
-        engine.begin(Duty::Instances).await.map_err(Failure::failed)
+        engine.begin(duty).await.map_err(Failure::failed)
     }
 
     /// Lets what runs in this process come to rest, with the timers due within `horizon`, but not past `deadline`.

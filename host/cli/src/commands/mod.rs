@@ -139,7 +139,14 @@ impl Common {
     /// Does a job with a client, which is closed whatever becomes of the job. Nothing runs until the job says so.
     async fn connected(&self, need: Need, job: impl AsyncFnOnce(&Client) -> Result<Exit>) -> Result<Exit> {
         let client = Client::connect(self.server.as_deref(), need).await?;
-        let done = job(&client).await;
+        let mut done = job(&client).await;
+        if let Err(failure) = &mut done
+            && failure.is(http::StatusCode::NOT_FOUND)
+            && need == Need::Files
+            && client.engine().is_none()
+        {
+            failure.message += "\nA server has the project's files as they were when it started.";
+        }
         let closed = client.close().await;
         done.and_then(|exit| closed.map(|()| exit))
     }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use sprag::{Json, Status, units::parse_duration};
+use sprag::{Duty, Json, Status, units::parse_duration};
 
 use super::{Common, run::lift_hold};
 use crate::{
     client::{Client, Need, Request},
     exit::{Exit, Failure, Result},
     follow::{Follower, Seen},
-    input,
+    input, print,
 };
 
 #[derive(Args)]
@@ -35,6 +35,7 @@ impl Patience {
         seen.print(common.json)?;
         let has_gone_wrong = matches!(seen.instance.status, Status::Failed | Status::Stopped);
         if has_gone_wrong {
+            print::note("The change is made.");
             follower.advise(&seen.instance).await?;
         }
         follower.rest().await?;
@@ -73,16 +74,21 @@ impl Which {
 
     pub(super) async fn migrate(self, common: &Common) -> Result<Exit> {
         common
-            .connected(Need::Files, async |client| self.apply("migrate", client, common).await.map(|()| Exit::Done))
+            .connected(Need::Files, async |client| {
+                if client.engine().is_none() {
+                    print::note("The newest version is the one that the server started with.");
+                }
+                self.apply("migrate", client, common).await.map(|()| Exit::Done)
+            })
             .await
     }
 
     pub(super) async fn terminate(self, common: &Common) -> Result<Exit> {
         common
             .connected(Need::Instances, async |client| {
+                // Its children and its parent must hear of it, and nothing else may run.
+                client.take_up(Duty::Asked).await?;
                 self.apply("terminate", client, common).await?;
-                // Its children and its parent have yet to hear of it.
-                client.begin().await?;
                 Follower::new(client, None).rest().await.map(|()| Exit::Done)
             })
             .await
@@ -101,6 +107,8 @@ impl Cancel {
     pub(super) async fn run(self, common: &Common) -> Result<Exit> {
         common
             .connected(Need::Instances, async |client| {
+                // Unless timers are wanted, only it and its children run.
+                client.take_up(if self.patience.wait.is_none() { Duty::Asked } else { Duty::Nothing }).await?;
                 client.send(&self.which.request("cancel")).await?;
                 client.begin().await?;
                 // With `recover = false`, an engine that begins halts whatever has work to do.

@@ -22,5 +22,5 @@ pub(crate) fn all(drafts: &mut [Draft], unread_names: &HashSet<&str>, context: &
     arguments::check(drafts, &calls, context);
     let stateful = mode::decide(drafts, &calls);
     boundaries::place(drafts, &calls, &stateful);
-    warnings::find(drafts, &calls);
+    warnings::find(drafts, &calls, context);
 }

@@ -1,14 +1,17 @@
 //! What is allowed, but is unlikely to do what was meant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use sprag_types::{Fault, Name};
 
 use super::calls::{Calls, Reach};
 use crate::{
     Kind, Step, StepId,
-    draft::{Draft, Written},
+    draft::{Context, Draft, Written},
 };
 
-pub(super) fn find(drafts: &mut [Draft], calls: &Calls) {
+pub(super) fn find(drafts: &mut [Draft], calls: &Calls, context: &Context) {
+    misspelt_faults(drafts, context);
     let undoing = calls.reaching(drafts, "has an `undo`", |step, _| !step.undo.is_empty());
     let using_state = calls.reaching(drafts, "may use state", uses_state);
     let going_outside = calls.reaching(drafts, "makes an outside call", |step, _| goes_outside(step));
@@ -25,6 +28,30 @@ pub(super) fn find(drafts: &mut [Draft], calls: &Calls) {
             let message = format!("an outside call follows `{earlier}`, which may use state, in one transaction");
             let help = "a conflict could repeat it with other input; make it first, or after the transaction";
             draft.report.warning(&draft.written[outside.0 as usize].subject, message).help(help);
+        }
+    }
+}
+
+/// Manifests need not list every fault, so only a name that is nearly a known one is suspect.
+fn misspelt_faults(drafts: &mut [Draft], context: &Context) {
+    let listed = context.catalog.activities.values().flat_map(|entry| entry.signature.faults.iter().cloned());
+    let raised = drafts.iter().flat_map(|draft| &draft.process.steps).filter_map(|step| match &step.kind {
+        Kind::Raise(raise) => Some(raise.name.as_literal()?.as_str()?.into()),
+        _ => None,
+    });
+    let known: BTreeSet<Name> = listed.chain(raised).chain(Fault::BUILT_IN.map(Name::from)).collect();
+    for Draft { process, written, report, .. } in drafts {
+        for (step, written) in process.steps.iter().zip(written.iter()) {
+            for (handler, span) in &written.caught {
+                let names = step.handlers.get(*handler).into_iter().flat_map(|handler| &handler.faults);
+                // Names that differ in a number, such as statuses, are meant to.
+                for name in names.filter(|name| !known.contains(*name) && !name.contains(|c: char| c.is_ascii_digit()))
+                {
+                    if let Some(help) = context.speller.help(name, known.iter().map(Name::as_str)) {
+                        report.warning(span, format!("nothing is known to raise `{name}`")).help(help);
+                    }
+                }
+            }
         }
     }
 }

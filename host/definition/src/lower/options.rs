@@ -84,6 +84,7 @@ impl Lowering<'_> {
             }
             let compensate = self.flag(&fields, "compensate") == Some(true);
             written.compensations.extend(fields.span("compensate").filter(|_| compensate));
+            written.caught.extend(fields.get("fault").map(|node| (handlers.len(), node.span.clone())));
             handlers.push(Handler {
                 faults: fields.get("fault").map(|node| self.fault_names(node)).unwrap_or_default(),
                 compensate,

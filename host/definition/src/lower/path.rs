@@ -16,7 +16,7 @@ const LEFT_OUT: [&str; 4] = ["steps", "catch", "undo", "description"];
 pub(super) struct Path {
     text: String,
     /// A digest of the lists on the way.
-    surroundings: Option<[u8; 16]>,
+    surroundings: Option<u128>,
 }
 
 impl Path {
@@ -24,23 +24,30 @@ impl Path {
         Self { text: id.to_owned(), surroundings: None }
     }
 
-    /// The way to the list `key`, of steps, cases, branches or handlers.
-    pub fn list(&self, key: &str, items: &[Node]) -> Self {
-        let mut digest = Sha256::new_with_prefix(self.surroundings.unwrap_or_default());
-        items.iter().for_each(|item| digest.update(identity(item).text().as_bytes()));
-        let dot = if self.text.is_empty() { "" } else { "." };
-        Self { text: format!("{}{dot}{key}", self.text), surroundings: digest.finalize().first_chunk().copied() }
-    }
-
-    pub fn item(&self, index: usize) -> Self {
-        Self { text: format!("{}[{index}]", self.text), surroundings: self.surroundings }
+    /// The way to each item of the list `key`, of steps, cases, branches or handlers.
+    ///
+    /// An item's digest covers all the others, so that the step where an instance has failed can itself be corrected.
+    pub fn items(&self, key: &str, items: &[Node]) -> impl Iterator<Item = Self> + use<> {
+        let digest = |(index, item): (usize, &Node)| {
+            let place = Sha256::new_with_prefix(self.surroundings.unwrap_or(0).to_be_bytes())
+                .chain_update((index as u64).to_be_bytes());
+            let digest = place.chain_update(identity(item).text().as_bytes()).finalize();
+            u128::from_be_bytes(std::array::from_fn(|index| digest[index]))
+        };
+        let digests: Vec<_> = items.iter().enumerate().map(digest).collect();
+        let all = digests.iter().fold(self.surroundings.unwrap_or(0), |all, digest| all ^ digest);
+        let list = format!("{}{}{key}", self.text, if self.text.is_empty() { "" } else { "." });
+        (0..).zip(digests).map(move |(index, own): (usize, _)| Self {
+            text: format!("{list}[{index}]"),
+            surroundings: Some(all ^ own),
+        })
     }
 
     pub fn name(&self) -> Name {
         self.text.as_str().into()
     }
 
-    pub fn surroundings(&self) -> Option<[u8; 16]> {
+    pub fn surroundings(&self) -> Option<u128> {
         self.surroundings
     }
 }

@@ -22,8 +22,7 @@ pub(super) const ROOT: &str = "(process)";
 impl Within {
     /// Each item of the list `key`, with its own path.
     pub(super) fn items<'n>(&self, key: &str, items: &'n [Node]) -> impl Iterator<Item = (&'n Node, Self)> {
-        let path = self.path.list(key, items);
-        items.iter().enumerate().map(move |(index, item)| (item, Self { path: path.item(index), ..self.clone() }))
+        items.iter().zip(self.path.items(key, items)).map(move |(item, path)| (item, Self { path, ..self.clone() }))
     }
 }
 

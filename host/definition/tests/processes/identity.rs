@@ -49,18 +49,19 @@ fn survives(name: &str, old: &str, new: &str) -> bool {
 }
 
 #[test]
-fn a_path_matches_while_its_lists_are_unchanged() {
+fn a_path_matches_while_the_other_steps_in_its_lists_are_unchanged() {
     let old = "[{ id: a, set: { x: 1 } }, { if: true, scope: [{ wait: 1s }] }, { scope: [] }]";
     let path = "steps[1].scope[0]";
     for new in [
         "\n  - id: a # first\n    set: {x: 1}\n  - scope:\n    - wait: '1s'\n    if: true\n  - scope: []",
         "[{ id: a, set: { x: 2 } }, { if: true, scope: [{ wait: 1s, description: Rests. }] }, { scope: [] }]",
         "[{ id: a, set: { x: 1 } }, { if: true, scope: [{ wait: 1s }] }, { scope: [{ end: }], catch: [{}] }]",
+        "[{ id: a, set: { x: 1 } }, { if: false, scope: [{ wait: 2s }] }, { scope: [] }]",
     ] {
         assert!(survives(path, old, new), "{new}");
     }
     for (from, to) in
-        [("1s", "2s"), ("id: a", "id: b"), ("true", "false"), (", { scope: [] }", ""), ("scope: []", "transaction: []")]
+        [("1s }", "1s }, { wait: 1s }"), ("id: a", "id: b"), (", { scope: [] }", ""), ("scope: []", "transaction: []")]
     {
         assert!(!survives(path, old, &old.replace(from, to)), "{from}");
     }
@@ -71,5 +72,9 @@ fn an_explicit_id_begins_a_path_anew() {
     let group = "{ id: g, scope: [], catch: [{ fault: a, steps: [{ wait: 1s }] }] }";
     let (old, moved) = (format!("[{group}]"), format!("[{{ set: {{}} }}, {{ scope: [{group}] }}]"));
     assert!(survives("g", &old, &moved) && survives("g.catch[0].steps[0]", &old, &moved));
-    assert!(!survives("g.catch[0].steps[0]", &old, &old.replace("fault: a", "fault: b")));
+    assert!(!survives(
+        "g.catch[0].steps[0]",
+        &old,
+        &old.replace("catch: [", "catch: [{ fault: b, steps: [{ wait: 1s }] }, ")
+    ));
 }

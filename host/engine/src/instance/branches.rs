@@ -56,6 +56,8 @@ pub(crate) struct Branches {
     /// Pairs of parent and child.
     live_children: BTreeSet<(u64, u64)>,
     ended_children: BTreeSet<(u64, u64)>,
+    /// Those of the ended that end their siblings.
+    decisive_children: BTreeSet<(u64, u64)>,
     stopped: BTreeSet<u64>,
     failed: BTreeSet<u64>,
     /// Every branch that has a cue and no turn is here. So are some that have none.
@@ -89,27 +91,40 @@ impl Branches {
         if let Some(parent) = old.as_ref().and_then(|old| old.parent) {
             self.live_children.remove(&(parent, number));
             self.ended_children.remove(&(parent, number));
+            self.decisive_children.remove(&(parent, number));
         }
+        let is_ending =
+            |slot: &Option<Box<Slot>>| slot.as_ref().is_some_and(|slot| slot.branch.is_ending_its_branches());
+        // A commit that fails takes back a decisive end, and the siblings that it held back must be looked at again.
+        let undecided = old.as_ref().filter(|old| old.branch.is_decisive() && new.is_some()).and_then(|old| old.parent);
+        self.candidates.extend(undecided.into_iter().flat_map(|parent| children(&self.live_children, parent)));
+        let affects_children = is_ending(&old) != is_ending(&new);
+        if let Some(slot) = new {
+            if let Some(parent) = slot.parent {
+                let is_over = slot.branch.is_over();
+                if is_over { &mut self.ended_children } else { &mut self.live_children }.insert((parent, number));
+                self.decisive_children.extend(slot.branch.is_decisive().then_some((parent, number)));
+                self.candidates.extend(is_over.then_some(parent));
+            }
+            self.slots.insert(number, slot);
+        }
+        self.review(number);
+        if affects_children {
+            children(&self.live_children, number).collect::<Vec<_>>().into_iter().for_each(|child| self.review(child));
+        }
+        old
+    }
+
+    /// Brings the indexes up to date for a branch that has changed, or whose parent has.
+    fn review(&mut self, number: u64) {
         self.stopped.remove(&number);
         self.failed.remove(&number);
-        let Some(slot) = new else { return old };
-        match slot.branch.standing() {
-            Standing::Stopped(_) => drop(self.stopped.insert(number)),
-            Standing::Failed(_) => drop(self.failed.insert(number)),
+        self.candidates.push_back(number);
+        match self.get(number).filter(|_| !self.must_leave(number, false)).map(|slot| slot.branch.standing()) {
+            Some(Standing::Stopped(_)) => drop(self.stopped.insert(number)),
+            Some(Standing::Failed(_)) => drop(self.failed.insert(number)),
             _ => {}
         }
-        if let Some(parent) = slot.parent {
-            let is_over = slot.branch.is_over();
-            if is_over { &mut self.ended_children } else { &mut self.live_children }.insert((parent, number));
-            self.candidates.extend(is_over.then_some(parent));
-        }
-        if slot.branch.is_ending_its_branches() && !old.as_ref().is_some_and(|old| old.branch.is_ending_its_branches())
-        {
-            self.candidates.extend(children(&self.live_children, number));
-        }
-        self.candidates.push_back(number);
-        self.slots.insert(number, slot);
-        old
     }
 
     pub fn wake(&mut self, number: u64, commit: u64) {
@@ -117,6 +132,13 @@ impl Branches {
             self.woken.insert((number, commit));
             self.candidates.push_back(number);
         }
+    }
+
+    /// Does [`Branches::wake`] for events in the order in which they happened, and puts their branches first.
+    pub fn wake_in_order(&mut self, waits: impl Iterator<Item = (u64, u64)>) {
+        let others = std::mem::take(&mut self.candidates);
+        waits.for_each(|(number, commit)| self.wake(number, commit));
+        self.candidates.extend(others);
     }
 
     /// Says that the event of this wait has been taken, or that the wait is no more.
@@ -139,12 +161,16 @@ impl Branches {
         told && !branch.is_leaving() && !branch.is_undoing()
     }
 
-    /// Whether a branch, or one above it, has yet to be told to leave.
+    /// Whether a branch, or one above it, is about to be told to leave.
     pub fn is_doomed(&self, number: u64, cancelling: bool) -> bool {
         let line = std::iter::successors(Some(number), |number| self.get(*number)?.parent);
         let is_exposed = |branch: &Branch| !branch.is_undoing() && !branch.is_leaving();
         let mut exposed = line.take_while(|number| self.get(*number).is_some_and(|slot| is_exposed(&slot.branch)));
-        exposed.any(|number| self.must_leave(number, cancelling))
+        let has_lost = |number| {
+            let parent = self.get(number).filter(|slot| !slot.branch.is_over()).and_then(|slot| slot.parent);
+            parent.is_some_and(|parent| children(&self.decisive_children, parent).next().is_some())
+        };
+        exposed.any(|number| self.must_leave(number, cancelling) || has_lost(number))
     }
 
     /// The cue of a branch, with the children of a join left for [`Branches::take_next`] to fill in.

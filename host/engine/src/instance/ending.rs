@@ -4,14 +4,23 @@ use sprag_navigator::Event;
 use sprag_store::Limit;
 use sprag_types::Fault;
 
-use super::{Edit, Loaded, Lock, Status};
-use crate::{Error, error::Result, node::Work, rows, serial::Serial, wake};
+use super::{Edit, Loaded, Lock, Slot, Status, outbox::order_child};
+use crate::{
+    Error,
+    error::Result,
+    node::Work,
+    rows,
+    serial::Serial,
+    wake::{self, Order},
+};
 
 impl Loaded {
     /// What a parent that waits for it is told, if it has ended.
     pub fn outcome(&self) -> Option<Event> {
         Some(match self.record.status {
-            Status::Completed => Event::ChildCompleted(self.values.output.clone().unwrap_or_default().0),
+            Status::Completed => {
+                Event::ChildCompleted(self.values.output.clone().unwrap_or_default().0, self.can_be_undone())
+            }
             Status::Failed => Event::ChildFailed(self.branches.halted(self.record.cancelling).next()?.1.clone()),
             status @ (Status::Cancelled | Status::Terminated) => {
                 Event::ChildEnded(Fault::new(status.to_string(), format!("the sub-process {} was {status}", self.id())))
@@ -20,7 +29,13 @@ impl Loaded {
         })
     }
 
-    pub(super) async fn follow_status(&self, work: &mut Work<'_>, before: &Edit) -> Result<()> {
+    /// Whether it has completed, and keeps its checkpoint for its parent's sake.
+    pub fn can_be_undone(&self) -> bool {
+        self.record.status == Status::Completed && self.branches.len() > 0
+    }
+
+    /// `last` is the first branch, if it has ended with this commit.
+    pub(super) async fn follow_status(&self, work: &mut Work<'_>, before: &Edit, last: Option<&Slot>) -> Result<()> {
         let (old, new) = (before.record.status, self.record.status);
         if let Some(wait) =
             self.record.parent_wait.filter(|wait| old != new || before.record.parent_wait != Some(*wait))
@@ -28,7 +43,14 @@ impl Loaded {
         {
             Box::pin(wake::end_wait(work, wait, outcome)).await?;
         }
-        let is_gone = new.is_final() || (new.has_ended() && !self.is_recorded());
+        if new.is_final() && self.branches.len() == 0 {
+            let removed = before.slots.iter().filter_map(|(_, slot)| slot.as_deref()).filter(|_| last.is_none());
+            let children: Vec<_> = removed.chain(last).flat_map(|slot| slot.branch.children_to_undo()).collect();
+            for id in children {
+                Box::pin(order_child(work, id, &Order::Dismiss)).await?;
+            }
+        }
+        let is_gone = new.is_final() || self.leaves_no_trace();
         if is_gone && old != new && self.version.has_independent_calls {
             for (key, _) in work.txn.scan(self.origin.receipts().range(), Limit::rows(usize::MAX)).await? {
                 work.txn.delete(key);

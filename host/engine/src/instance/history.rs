@@ -36,7 +36,7 @@ pub struct HistoryItem {
     pub by: Option<Name>,
     /// The same for all that committed together.
     pub transaction: String,
-    /// The index of the innermost loop's iteration, or of the branch.
+    /// The index of the innermost loop's iteration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub iteration: Option<u64>,
     /// The stateless sub-process that the step is written in.

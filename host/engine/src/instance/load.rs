@@ -99,9 +99,9 @@ impl Loaded {
         }
         heap.finish_reading();
         if branches.len() > 0 {
-            for wait in WaitId::ended(&node.db, serial).await? {
-                branches.wake(wait.branch, wait.commit);
-            }
+            branches.wake_in_order(
+                WaitId::ended(&node.db, serial).await?.into_iter().map(|wait| (wait.branch, wait.commit)),
+            );
         }
         let (origin, values, mark, written) = (origin.into(), decoded_values, node.db.mark(), Some(written));
         Ok(Some(Box::new(Self {

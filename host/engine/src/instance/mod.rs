@@ -160,9 +160,9 @@ impl Loaded {
         self.version.process(&self.origin.process)
     }
 
-    /// Roughly the memory that it takes.
+    /// Roughly the memory that it takes. A vast fan-out counts for less, or each of its events would load all of it.
     pub fn weight(&self) -> usize {
-        self.heap.bytes() + 2048 * (1 + self.branches.len())
+        self.heap.bytes() + 2048 * (1 + self.branches.len().min(8192))
     }
 
     /// Whether a commit would delete rows that nothing needs.

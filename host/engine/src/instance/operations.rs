@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sprag_navigator::{Entry, Happening, Repair, Standing};
 use sprag_types::Name;
 
-use super::{Edit, Entries, Hold, Loaded, Slot, find};
+use super::{Edit, Entries, Hold, Loaded, Slot, outbox::order_child};
 use crate::{
     Error, Status,
     error::Result,
@@ -132,9 +132,16 @@ impl Loaded {
         let env = self.origin.env(work.node);
         let moved = self.branches.iter().map(|(number, slot)| {
             let branch = slot.branch.migrated(&old.plans, &new.plans, &env).map_err(|why| refused(why.0))?;
-            Ok((number, Some(Box::new(Slot { branch, ..*slot }))))
+            Ok((number, Slot { branch, ..*slot }))
         });
-        draft.edit.slots = moved.collect::<Result<_>>()?;
+        for (branch, mut slot) in moved.collect::<Result<Vec<_>>>()? {
+            if let Some(armed) = slot.wait.as_mut().filter(|armed| armed.due != slot.branch.due()) {
+                armed.due = slot.branch.due();
+                wake::reschedule(work, WaitId { instance: self.serial, branch, commit: armed.commit }, armed.due)
+                    .await?;
+            }
+            draft.set_slot(branch, slot);
+        }
         let detail = Some(format!("from {} to {}", old.id, new.id));
         draft.history.push(&Entry { detail, ..Entry::new(Happening::Migrated, work.now, by.cloned()) });
         (draft.edit.record.version, draft.edit.record.mode, draft.edit.version) = (new.id, mode, Some(new));
@@ -165,7 +172,7 @@ impl Loaded {
         effects.apply(&mut ops, &mut work.txn, false);
         draft.history = effects.history;
         for item in effects.outbox {
-            self.deliver(work, &mut draft.edit, number, &mut slot, item).await?;
+            self.deliver(work, draft, number, &mut slot, item).await?;
         }
         draft.set_slot(number, slot);
         Ok(())
@@ -173,57 +180,51 @@ impl Loaded {
 
     /// The branch that a repair is meant for.
     fn stopped_branch(&self, repair: &Repair) -> Result<(u64, &Slot)> {
-        let (branches, id) = (&self.branches, self.id());
-        let stopped: Vec<_> = branches
-            .halted(self.record.cancelling)
-            .filter_map(|(number, _)| Some((number, branches.get(number)?)))
-            .filter(|(_, slot)| matches!(slot.branch.standing(), Standing::Stopped(_)))
-            .filter_map(|(number, slot)| Some((number, slot, slot.branch.position(&self.version.plans)?.step)))
-            .collect();
-        let meant: Vec<_> = stopped
-            .iter()
-            .filter(|(number, _, step)| {
-                repair.branch.is_none_or(|meant| meant == *number)
-                    && repair.step.as_ref().is_none_or(|meant| meant == step)
+        let stopped = |only: Option<u64>| {
+            let numbers = self.branches.halted(self.record.cancelling).map(|(number, _)| number);
+            numbers.filter(move |number| only.is_none_or(|only| only == *number)).filter_map(|number| {
+                let slot =
+                    self.branches.get(number).filter(|slot| matches!(slot.branch.standing(), Standing::Stopped(_)))?;
+                Some((number, slot, slot.branch.position(&self.version.plans)?.step))
             })
-            .collect();
-        let list = |all: &mut dyn Iterator<Item = &(u64, &Slot, Name)>| {
-            all.take(10).map(|(number, _, step)| format!("`{step}` in branch {number}")).collect::<Vec<_>>().join(", ")
         };
-        match meant[..] {
-            // Without data, it makes no difference which of several iterations is repaired first.
-            [(number, slot, step), ref others @ ..]
-                if others.is_empty() || (!repair.has_data() && others.iter().all(|other| other.2 == *step)) =>
-            {
-                Ok((*number, slot))
+        let mut meant =
+            stopped(repair.branch).filter(|(.., step)| repair.step.as_ref().is_none_or(|meant| meant == step));
+        let problem = match meant.next() {
+            Some((number, slot, step)) => {
+                // Without data, it makes no difference which of several iterations is repaired first.
+                let is_clear = repair.branch.is_some() || (repair.step.is_some() && !repair.has_data());
+                if is_clear || meant.all(|other| other.2 == step && !repair.has_data()) {
+                    return Ok((number, slot));
+                }
+                "several steps are stopped, so give `step` and `branch`".into()
             }
-            [] if stopped.is_empty() => {
-                Err(Error::Refused(format!("instance {id} is {}, and no step of it is stopped", self.record.status)))
-            }
-            [] => Err(Error::Refused(format!(
-                "that step of instance {id} is not stopped; these are: {}",
-                list(&mut stopped.iter())
-            ))),
-            _ => Err(Error::Refused(format!(
-                "say with `step` and `branch` which to repair: {}",
-                list(&mut meant.iter().copied())
-            ))),
-        }
+            None => format!("that step of instance {} is not stopped", self.id()),
+        };
+        let all: Vec<_> =
+            stopped(None).take(10).map(|(number, _, step)| format!("`{step}` in branch {number}")).collect();
+        Err(Error::Refused(match all.is_empty() {
+            true => format!("instance {} is {}, and no step of it is stopped", self.id(), self.record.status),
+            false => format!("{problem}; these are: {}", all.join(", ")),
+        }))
     }
 
     async fn terminate(&self, work: &mut Work<'_>, draft: &mut Draft) -> Result<()> {
+        let mut untaken = Vec::new();
         for (branch, slot) in self.branches.iter() {
             if let Some(armed) = slot.wait {
                 let wait = WaitId { instance: self.serial, branch, commit: armed.commit };
-                wake::take_event(&mut work.txn, wait).await?;
+                untaken.extend(wake::take_event(&mut work.txn, wait).await?);
                 wake::withdraw(&mut work.txn, wait).await?;
             }
-            if let Some(id) = slot.branch.child()
-                && let Some(child) = find(&mut work.txn, id).await?
-            {
-                wake::order(work, child, &Order::Terminate);
+            if let Some(id) = slot.branch.child() {
+                order_child(work, id, &Order::Terminate).await?;
             }
             draft.edit.slots.push((branch, None));
+        }
+        // Only now, or another of its own branches could get one.
+        for delivery in untaken {
+            delivery.give_back(work).await?;
         }
         draft.edit.record.status = Status::Terminated;
         Ok(())

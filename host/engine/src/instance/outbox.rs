@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sprag_navigator::{Awaiting, Item, Launch, Value, Wait};
 
-use super::{Armed, Birth, Edit, Loaded, Parent, Slot, find};
+use super::{Armed, Birth, Draft, Loaded, Parent, Slot, Values, find};
 use crate::{
     error::Result,
     node::Work,
@@ -17,11 +17,12 @@ impl Loaded {
     pub async fn deliver(
         &self,
         work: &mut Work<'_>,
-        edit: &mut Edit,
+        draft: &mut Draft,
         number: u64,
         slot: &mut Slot,
         item: Item,
     ) -> Result<()> {
+        let edit = &mut draft.edit;
         match item {
             Item::Publish(message) => drop(wake::publish(work, message).await?),
             Item::Notify(notice) => wake::notify(work, self, notice),
@@ -31,12 +32,11 @@ impl Loaded {
                 let version = if version.process(&launch.process).is_ok() { version } else { self.version.clone() };
                 Self::create(work, self.birth(version, launch)?).await?;
             }
-            Item::Cancel(id) => {
-                if let Some(child) = find(&mut work.txn, &id).await? {
-                    wake::order(work, child, &Order::Cancel);
-                }
-            }
-            Item::Reply(value) => edit.values.get_or_insert_with(|| self.values.clone()).reply = Some(Value(value)),
+            Item::Cancel(id) => order_child(work, &id, &Order::Cancel).await?,
+            Item::Dismiss(id) => order_child(work, &id, &Order::Dismiss).await?,
+            // The caller has one answer, and a repeated start must get the same.
+            Item::Reply(_) if self.values.reply.is_some() => {}
+            Item::Reply(value) => edit.values = Some(Values { reply: Some(Value(value)), ..self.values.clone() }),
             Item::Fork(branch) => {
                 edit.record.last_branch += 1;
                 edit.slots.push((edit.record.last_branch, Some(Slot::new(*branch, Some(number)))));
@@ -44,7 +44,7 @@ impl Loaded {
             Item::Arm(wait) => {
                 slot.wait = Some(Armed { commit: edit.record.commits, due: wait.due });
                 let id = WaitId { instance: self.serial, branch: number, commit: edit.record.commits };
-                self.arm(work, edit, id, wait).await?;
+                self.arm(work, draft, id, wait).await?;
             }
         }
         Ok(())
@@ -56,11 +56,12 @@ impl Loaded {
         Ok(Birth { id: Some(launch.id), started_by, ..Birth::new(version, process, launch.input) })
     }
 
-    async fn arm(&self, work: &mut Work<'_>, edit: &mut Edit, id: WaitId, Wait { due, on }: Wait) -> Result<()> {
+    async fn arm(&self, work: &mut Work<'_>, draft: &mut Draft, id: WaitId, Wait { due, on }: Wait) -> Result<()> {
+        let Draft { edit, history } = draft;
         let medium = edit.record.medium;
         let (child, attachment) = match on {
             Awaiting::Messages(addresses) => return wake::receive(work, id, due, addresses, medium).await,
-            Awaiting::Task(task) => return wake::create_task(work, self, &mut edit.record, id, due, *task),
+            Awaiting::Task(task) => return wake::create_task(work, self, &mut edit.record, history, id, due, *task),
             Awaiting::NewChild(launch) if find(&mut work.txn, &launch.id).await?.is_none() => {
                 let parent = Some(Parent { id: self.id().clone(), wait: id, depth: launch.depth, medium });
                 let child = Self::create(work, Birth { parent, ..self.birth(self.version.clone(), launch)? }).await?;
@@ -79,4 +80,9 @@ impl Loaded {
         wake::order(work, child, &Order::Attach(id, attachment));
         Ok(())
     }
+}
+
+pub(super) async fn order_child(work: &mut Work<'_>, id: &str, order: &Order) -> Result<()> {
+    find(&mut work.txn, id).await?.into_iter().for_each(|child| wake::order(work, child, order));
+    Ok(())
 }

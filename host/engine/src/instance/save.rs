@@ -46,13 +46,11 @@ impl Loaded {
 
     /// Adds the edit and the history to `work`, and commits it.
     pub async fn commit(&mut self, work: &mut Work<'_>, mut edit: Edit, history: &Entries) -> Result<()> {
-        self.finish_if_over(&mut edit);
+        let last = self.finish_if_over(&mut edit);
         let before = self.apply(edit);
         (self.record.status, self.record.fault) = self.derive_status();
-        let leaves_no_trace =
-            !self.is_recorded() && self.record.mode == Mode::Stateless && self.record.status.has_ended();
-        let staged = (!leaves_no_trace).then(|| self.stage(work, &before, history));
-        let committed = match self.follow_status(work, &before).await {
+        let staged = (!self.leaves_no_trace()).then(|| self.stage(work, &before, history));
+        let committed = match self.follow_status(work, &before, last.as_deref()).await {
             Ok(()) => work.commit().await,
             Err(error) => Err(error),
         };
@@ -71,6 +69,11 @@ impl Loaded {
                 Err(error)
             }
         }
+    }
+
+    /// Whether it is a stateless run that has ended before anything called for a record.
+    pub(super) fn leaves_no_trace(&self) -> bool {
+        !self.is_recorded() && self.record.mode == Mode::Stateless && self.record.status.has_ended()
     }
 
     /// Adds the rows of a new instance to a transaction that someone else commits.
@@ -93,20 +96,26 @@ impl Loaded {
         }
     }
 
-    /// When the first branch is over, so is the instance, and its checkpoint goes.
-    fn finish_if_over(&self, edit: &mut Edit) {
-        let Some((_, root)) = edit.slots.iter_mut().find(|(number, _)| *number == ROOT) else { return };
+    /// When the first branch is over, so is the instance, and its checkpoint goes. Returns that branch.
+    fn finish_if_over(&self, edit: &mut Edit) -> Option<Box<Slot>> {
+        let (_, root) = edit.slots.iter_mut().find(|(number, _)| *number == ROOT)?;
         match root.as_ref().map(|root| root.branch.standing()) {
             // A cancel that came during the last call still stands, unless that call ended the only transaction.
-            Some(Standing::Completed(_)) if edit.record.cancelling && edit.record.mode == Mode::Stateful => return,
+            Some(Standing::Completed(_)) if edit.record.cancelling && edit.record.mode == Mode::Stateful => {
+                return None;
+            }
             Some(Standing::Completed(output)) => {
                 edit.values.get_or_insert_with(|| self.values.clone()).output = Some(Value(output.clone()));
                 edit.record.status = Status::Completed;
+                // Its parent may yet compensate, or be cancelled.
+                if self.origin.parent.is_some() && root.as_ref().is_some_and(|root| root.branch.has_undo()) {
+                    return None;
+                }
             }
             Some(Standing::Ended) => edit.record.status = Status::Cancelled,
-            _ => return,
+            _ => return None,
         }
-        *root = None;
+        root.take()
     }
 
     /// The status that follows from the branches as they are now, and the fault behind it.

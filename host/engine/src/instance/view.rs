@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sprag_definition::Mode;
-use sprag_navigator::Standing;
+use sprag_navigator::{Address, Standing};
 use sprag_types::{Fault, Json, Name, Time};
 
 use super::{Head, Loaded, ROOT, Slot, Status};
@@ -26,7 +26,7 @@ pub struct Instance {
     pub status: Status,
     /// Its output, once it has completed.
     pub output: Json,
-    /// What its latest `reply` gave.
+    /// What its first `reply` gave.
     pub reply: Json,
     /// The fault that has failed it or stopped one of its steps.
     pub fault: Option<Fault>,
@@ -65,12 +65,15 @@ pub struct Active {
     pub branch: u64,
     /// The attempt at the step, counted from 1.
     pub attempt: u32,
-    /// The index of the innermost loop's iteration, or of the branch.
+    /// The index of the innermost loop's iteration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub iteration: Option<u64>,
     /// When its wait ends by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<Time>,
+    /// The messages that it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<Address>,
     /// The id of the child that it runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub child: Option<Name>,
@@ -159,7 +162,11 @@ impl Loaded {
             output: self.values.output.clone().unwrap_or_default().0,
             reply: self.values.reply.clone().unwrap_or_default().0,
             fault: halted().next().map(|(_, fault)| fault.clone()),
-            variables: self.branches.get(ROOT).map_or_else(|| Json::object(no_members), |root| root.branch.variables()),
+            variables: self
+                .branches
+                .get(ROOT)
+                .filter(|_| !status.is_final())
+                .map_or_else(|| Json::object(no_members), |root| root.branch.variables()),
             active: slots.filter_map(|(number, slot)| self.active(number, slot)).take(ACTIVE_SHOWN).collect(),
             started_at: self.origin.started_at,
             updated_at: self.record.updated_at,
@@ -188,6 +195,7 @@ impl Loaded {
             attempt: position.attempt,
             iteration: position.iteration,
             due: line.filter_map(|slot| slot.wait?.due).min(),
+            messages: slot.branch.awaited().to_vec(),
             child: position.child,
             fault: fault.cloned(),
             variables: (fault.is_some() && number != ROOT).then(|| slot.branch.variables()),

@@ -6,6 +6,7 @@ mod recovery;
 mod residents;
 mod stopping;
 mod work;
+mod workload;
 
 use std::sync::{
     Arc,
@@ -71,6 +72,7 @@ pub(crate) struct Node {
     pub db: Db,
     pub shared: Arc<Shared>,
     pub residents: Residents,
+    pub workload: Arc<workload::Workload>,
     pub births: births::Births,
     pub queues: Queues,
     pub alarms: Alarms,
@@ -89,6 +91,7 @@ impl Node {
         Arc::new_cyclic(|this| Self {
             db,
             residents: Residents::default(),
+            workload: Arc::default(),
             births: Default::default(),
             queues: Queues::new(&shared.options.queues),
             alarms: Alarms::default(),
@@ -101,23 +104,25 @@ impl Node {
     }
 
     pub async fn begin(self: &Arc<Self>, duty: Duty, recover: bool) -> Result<()> {
-        *self.shared.duty.lock() = duty;
         if duty == Duty::Nothing || self.runs_instances() {
             return Ok(());
         }
+        *self.shared.duty.lock() = duty;
         self.realm().await?;
         transact!(lazily self, |work| discard_orphaned_receipts(work)).0?;
-        if !recover {
+        if duty >= Duty::Instances && !recover {
             recovery::halt_all(self).await?;
         }
         self.runs_instances.store(true, SeqCst);
-        let busy = self.residents.busy();
-        self.in_background(|node| async move {
-            let _busy = busy;
-            recovery::resume_all(&node, recover).await
-        });
-        self.in_background(|node| async move { wake::run_timers(&node).await });
         self.in_background(|node| async move { wake::run_broadcasts(&node).await });
+        if duty >= Duty::Instances {
+            let busy = self.workload.busy();
+            self.in_background(|node| async move {
+                let _busy = busy;
+                recovery::resume_all(&node, recover).await
+            });
+            self.in_background(|node| async move { wake::run_timers(&node).await });
+        }
         if duty == Duty::Everything {
             self.in_background(|node| async move { wake::run_crons(&node).await });
         }

@@ -17,7 +17,7 @@ const PAGE: usize = 256;
 /// With `recover = false`: halts what a crash cut off, before anything can run it.
 pub(super) async fn halt_all(node: &Node) -> Result<()> {
     post_to_all(node, status_index(None, Status::Running).range(), || Letter::Change(Change::Halt, None)).await?;
-    node.residents.idle().await;
+    node.workload.idle().await;
     Ok(())
 }
 
@@ -49,6 +49,6 @@ async fn post_to_all(node: &Node, range: Range, letter: impl Fn() -> Letter) -> 
             Some((key, _)) if *key < last => rest = rest.after(key),
             _ => return Ok(()),
         }
-        node.residents.room().await;
+        node.workload.room().await;
     }
 }

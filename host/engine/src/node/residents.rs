@@ -2,12 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+    hash::{BuildHasherDefault, DefaultHasher},
     sync::Arc,
-    time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 
 use super::Node;
 use crate::{
@@ -19,19 +19,18 @@ use crate::{
 
 /// What idle instances may weigh together, however few they are.
 const IDLE_BYTES: usize = 64 << 20;
-/// How many owners may be at work before timers, broadcasts and recovery slow down.
-const CROWD: usize = 2048;
+
+/// With fixed keys, so that even the order in which a map is dropped is the same in every run of a simulation.
+type BySerial<T> = HashMap<Serial, T, BuildHasherDefault<DefaultHasher>>;
 
 #[derive(Default)]
 pub(crate) struct Residents {
     register: Mutex<Register>,
-    /// How many owners and background jobs are at work.
-    busy: watch::Sender<usize>,
 }
 
 #[derive(Default)]
 struct Register {
-    places: HashMap<Serial, Place>,
+    places: BySerial<Place>,
     /// The idle instances, longest idle first.
     idle: BTreeMap<u64, Serial>,
     idle_bytes: usize,
@@ -39,7 +38,7 @@ struct Register {
     /// The instances that are not stored, whether they are resident or only held as rows.
     unstored: BTreeSet<Serial>,
     /// Callers who wait on an instance that is no longer in memory.
-    watchers: HashMap<Serial, Vec<Watcher>>,
+    watchers: BySerial<Vec<Watcher>>,
     closed: bool,
 }
 
@@ -47,18 +46,6 @@ enum Place {
     Owned(mpsc::UnboundedSender<Letter>),
     /// An idle instance has no task. With its key in `idle`, and its weight.
     Parked(Box<Loaded>, u64, usize),
-}
-
-/// Counts as work under way until it is dropped.
-pub(crate) struct Busy(watch::Sender<usize>);
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        self.0.send_if_modified(|count| {
-            *count -= 1;
-            *count == 0 || *count == CROWD / 2
-        });
-    }
 }
 
 impl Register {
@@ -80,29 +67,6 @@ impl Register {
 }
 
 impl Residents {
-    pub fn busy(&self) -> Busy {
-        self.busy.send_if_modified(|count| {
-            *count += 1;
-            false
-        });
-        Busy(self.busy.clone())
-    }
-
-    pub fn is_idle(&self) -> bool {
-        *self.busy.borrow() == 0
-    }
-
-    pub async fn idle(&self) {
-        drop(self.busy.subscribe().wait_for(|count| *count == 0).await);
-    }
-
-    /// Holds back a job that wakes many instances, but never for good: those at work may be there to stay.
-    pub async fn room(&self) {
-        let mut busy = self.busy.subscribe();
-        drop(tokio::time::timeout(Duration::from_millis(500), busy.wait_for(|count| *count <= CROWD)).await);
-        tokio::task::yield_now().await;
-    }
-
     /// Ends every owner, by closing its mailbox.
     pub fn close(&self) {
         let register = std::mem::replace(&mut *self.register.lock(), Register { closed: true, ..Register::default() });
@@ -190,7 +154,7 @@ impl Node {
         let (sender, mailbox) = mpsc::unbounded_channel();
         drop(letter.map(|letter| sender.send(letter)));
         register.places.insert(serial, Place::Owned(sender));
-        let busy = self.residents.busy();
+        let busy = self.workload.busy();
         drop(register);
         tokio::spawn(async move {
             owner::run(node, serial, source, mailbox).await;

@@ -4,6 +4,7 @@ use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use super::Node;
 use crate::{
+    Duty,
     error::Result,
     owner::{Change, Letter},
     wake,
@@ -13,10 +14,10 @@ impl Node {
     pub async fn idle(&self, horizon: Duration) -> Result<()> {
         let until = self.now() + horizon;
         while self.runs_instances() && !self.background.is_cancelled() {
-            self.residents.idle().await;
-            let next = wake::next_due(self, until).await?;
+            self.workload.idle().await;
+            let next = wake::next_due(self, until).await?.filter(|_| self.shared.duty() > Duty::Asked);
             match next {
-                None if self.residents.is_idle() => break,
+                None if self.workload.is_idle() => break,
                 None => {}
                 Some(due) => {
                     tokio::time::sleep(
@@ -32,7 +33,7 @@ impl Node {
     pub async fn stop(&self, patience: Duration) -> Result<()> {
         self.shared.stopping.store(true, SeqCst);
         self.background.cancel();
-        drop(tokio::time::timeout(patience, self.residents.idle()).await);
+        drop(tokio::time::timeout(patience, self.workload.idle()).await);
         if !self.runs_instances.swap(false, SeqCst) {
             return Ok(());
         }
@@ -40,9 +41,9 @@ impl Node {
         for _ in 0..2 {
             for instance in self.residents.unsettled() {
                 self.post(instance, Letter::Change(Change::Drain, None));
-                self.residents.room().await;
+                self.workload.room().await;
             }
-            self.residents.idle().await;
+            self.workload.idle().await;
         }
         Ok(self.db.durable(self.db.mark()).await?)
     }

@@ -6,7 +6,7 @@ use super::{Change, Owner, Quit};
 use crate::{
     Error,
     error::Result,
-    instance::{Cue, Edit, Entries, Slot, find},
+    instance::{Cue, Draft, Slot, find},
     node::Work,
     turn::{Boundary, Reached, Turn},
 };
@@ -17,7 +17,7 @@ impl Owner {
         number: u64,
         ended: Option<(Box<Turn>, Result<Reached>)>,
     ) -> Result<(), Quit> {
-        let was_dropped = self.handles.remove(&number).is_some_and(|(handle, _)| handle.is_aborted());
+        let was_dropped = self.handles.remove(&number).is_some_and(|handle| handle.abort.is_aborted());
         self.instance.branches.in_turn.remove(&number);
         self.instance.branches.reconsider(number);
         let Some((mut turn, reached)) = ended.filter(|_| !was_dropped) else { return Ok(()) };
@@ -48,9 +48,8 @@ impl Owner {
             }
             Err(quit) => return Err(quit),
         }
-        if self.is_unwanted(number)
-            || self.instance.branches.get(number).is_some_and(|slot| slot.branch.is_ending_its_branches())
-        {
+        let ends_others = |slot: &Slot| slot.branch.is_decisive() || slot.branch.is_ending_its_branches();
+        if self.is_unwanted(number) || self.instance.branches.get(number).is_some_and(ends_others) {
             self.drop_unwanted_turns();
         }
         Ok(())
@@ -59,16 +58,19 @@ impl Owner {
     async fn commit_turn(&mut self, turn: &mut Turn, branch: Branch) -> Result<(), Quit> {
         let node = self.node.clone();
         let mut work = Work::continuing(&node, std::mem::replace(&mut turn.txn, node.db.begin()));
-        let mut edit = self.instance.edit();
+        let mut draft = Draft { edit: self.instance.edit(), history: std::mem::take(&mut turn.effects.history) };
         let mut slot = Slot::new(branch, self.instance.branches.get(turn.number).and_then(|slot| slot.parent));
         self.instance.mark = self.instance.mark.max(turn.mark);
         let committed = async {
-            for item in std::mem::take(&mut turn.effects.outbox) {
-                Box::pin(self.instance.deliver(&mut work, &mut edit, turn.number, &mut slot, item)).await?;
+            if let Some(untaken) = turn.effects.untaken.take() {
+                Box::pin(untaken.give_back(&mut work)).await?;
             }
-            edit.slots.extend(turn.joined.iter().map(|child| (*child, None)));
-            edit.slots.push((turn.number, Some(slot)));
-            self.commit(&mut work, edit, &turn.effects.history).await
+            for item in std::mem::take(&mut turn.effects.outbox) {
+                Box::pin(self.instance.deliver(&mut work, &mut draft, turn.number, &mut slot, item)).await?;
+            }
+            draft.edit.slots.extend(turn.joined.iter().map(|child| (*child, None)));
+            draft.edit.slots.push((turn.number, Some(slot)));
+            self.commit(&mut work, draft).await
         };
         let committed = committed.await;
         // After a conflict it carries the turn's age, which is what keeps it from starving.
@@ -77,13 +79,13 @@ impl Owner {
     }
 
     /// Commits an edit. The first is what takes the instance's id.
-    pub(super) async fn commit(&mut self, work: &mut Work<'_>, edit: Edit, history: &Entries) -> Result<(), Quit> {
+    pub(super) async fn commit(&mut self, work: &mut Work<'_>, Draft { edit, history }: Draft) -> Result<(), Quit> {
         if !self.instance.is_recorded()
             && self.instance.has_chosen_id()
             && let Some(existing) = find(&mut work.txn, self.instance.id()).await?
         {
             return Err(Quit::Taken(existing));
         }
-        Ok(self.instance.commit(work, edit, history).await?)
+        Ok(self.instance.commit(work, edit, &history).await?)
     }
 }

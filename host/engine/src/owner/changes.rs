@@ -1,7 +1,7 @@
 //! Changes to an instance that do not come from its own steps.
 
 use sprag_definition::Persistence;
-use sprag_navigator::Entry;
+use sprag_navigator::{Entry, Happening};
 use sprag_store::Bytes;
 use sprag_types::{Actor, Name};
 
@@ -9,7 +9,7 @@ use super::{Answer, Owner, Quit};
 use crate::{
     Error, Status,
     error::Result,
-    instance::{Draft, Entries, Hold, Operation},
+    instance::{Draft, Entries, Hold, Operation, ROOT, Values},
     node::Work,
     rows::Medium,
     wake::{self, Attachment, Order},
@@ -85,7 +85,7 @@ impl Owner {
         loop {
             let mut draft = Draft { edit: self.instance.edit(), history: Entries::default() };
             let outcome = match self.draft(&mut work, &mut draft, change).await {
-                Ok(Plan::Write) => self.commit(&mut work, draft.edit, &draft.history).await,
+                Ok(Plan::Write) => self.commit(&mut work, draft).await,
                 Ok(Plan::Leave) => return Ok(()),
                 Ok(Plan::Delete) => Err(self.delete(&mut work).await.into()),
                 Err(error) => Err(error.into()),
@@ -125,6 +125,9 @@ impl Owner {
             Change::Evict => return self.evict(work, draft).await,
             Change::Halt | Change::Recover { .. } | Change::Drain => return Ok(Plan::Leave),
         }
+        if self.instance.record.hold.is_none() && matches!(draft.edit.record.hold, Some(Hold::Halted | Hold::Drained)) {
+            draft.history.push(&Entry::new(Happening::Halted, work.now, None));
+        }
         Ok(Plan::Write)
     }
 
@@ -147,7 +150,7 @@ impl Owner {
         self.stays = false;
         // An id that a caller chose must stay taken, or a repeated start would run the instance again.
         let is_named = instance.has_chosen_id() && instance.origin.parent.is_none();
-        if instance.process()?.persistence != Persistence::Never || (is_final && is_named) {
+        if instance.process()?.persistence != Persistence::Never || (is_final && is_named) || instance.can_be_undone() {
             instance.store(work, &mut draft.edit).await?;
             return Ok(Plan::Write);
         }
@@ -170,7 +173,12 @@ impl Owner {
                 None
             }
             Order::Cancel => Some(Operation::Cancel),
+            Order::Terminate | Order::Dismiss if self.instance.can_be_undone() => {
+                draft.edit.slots.push((ROOT, None));
+                None
+            }
             Order::Terminate => Some(Operation::Terminate),
+            Order::Dismiss => None,
             Order::Attach(wait, attachment) => {
                 draft.edit.record.parent_wait = Some(*wait);
                 match *attachment {
@@ -182,10 +190,13 @@ impl Owner {
                 }
             }
         };
-        let is_moot = |operation: &Operation| {
-            status.is_final() || (matches!(operation, Operation::Cancel) && self.instance.record.cancelling)
-        };
-        if let Some(operation) = operation.filter(|operation| !is_moot(operation)) {
+        let is_cancel = matches!(operation, Some(Operation::Cancel));
+        if is_cancel && self.instance.can_be_undone() {
+            // It comes back to life, only to undo its work.
+            (draft.edit.record.status, draft.edit.record.cancelling) = (Status::Running, true);
+            draft.edit.values = Some(Values { output: None, ..self.instance.values.clone() });
+            draft.history.push(&Entry::new(Happening::Cancelled, work.now, None));
+        } else if let Some(operation) = operation.filter(|_| !status.is_final()) {
             self.operate(work, draft, &operation, None).await?;
         }
         work.txn.delete(key.clone());

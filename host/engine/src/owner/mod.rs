@@ -22,7 +22,7 @@ pub(crate) use watchers::{Answer, Seen, Until, Watcher};
 use crate::{
     Error, Status,
     error::Result,
-    instance::{Loaded, ROOT},
+    instance::{Cue, Loaded, ROOT},
     node::{Node, Ticket},
     rows::Medium,
     serial::Serial,
@@ -52,11 +52,18 @@ pub(crate) enum Source {
 /// A branch's number, and its turn unless that was dropped.
 type Ended = (u64, Option<(Box<Turn>, Result<Reached>)>);
 
+/// The means to drop a turn.
+struct Handle {
+    abort: AbortHandle,
+    guard: Arc<Guard>,
+    is_spared: bool,
+}
+
 struct Owner {
     node: Arc<Node>,
     instance: Box<Loaded>,
     turns: FuturesUnordered<BoxFuture<'static, Ended>>,
-    handles: BTreeMap<u64, (AbortHandle, Arc<Guard>)>,
+    handles: BTreeMap<u64, Handle>,
     ticket: Option<Ticket>,
     queueing: Option<BoxFuture<'static, Option<Ticket>>>,
     /// Changes that wait until no turn is under way.
@@ -237,20 +244,22 @@ impl Owner {
 
     /// Runs a turn from its branch's checkpoint.
     fn start(&mut self, mut turn: Box<Turn>) {
-        let (number, guard) = (turn.number, turn.guard.clone());
+        let (number, guard, is_spared) = (turn.number, turn.guard.clone(), turn.is_spared);
+        let is_woken = matches!(turn.cue, Cue::Event);
         let Some(checkpoint) = self.instance.branches.get(number).map(|slot| slot.branch.clone()) else { return };
-        let (running, handle) = abortable(async move {
+        let (running, abort) = abortable(async move {
             let reached = turn.run(checkpoint).await;
             (turn, reached)
         });
         let running = running.map(move |ended| (number, ended.ok()));
-        // Forked branches get tasks of their own, so that they use every core.
-        self.turns.push(if number == ROOT {
+        // Forked branches get tasks of their own, so that they use every core. Those that events have woken stay
+        // here, where they run in the order of their events: in a race, that decides the winner.
+        self.turns.push(if number == ROOT || is_woken {
             running.boxed()
         } else {
             AbortOnDropHandle::new(tokio::spawn(running)).map(move |ended| ended.unwrap_or((number, None))).boxed()
         });
-        self.handles.insert(number, (handle, guard));
+        self.handles.insert(number, Handle { abort, guard, is_spared });
         self.instance.branches.in_turn.insert(number);
     }
 
@@ -262,9 +271,10 @@ impl Owner {
     }
 
     fn drop_unwanted_turns(&mut self) {
-        for (number, (handle, guard)) in &self.handles {
-            if self.is_unwanted(*number) && guard.release() {
-                handle.abort();
+        let is_stopping = self.deferred.iter().any(|(change, _)| matches!(change, Change::Drain));
+        for (number, Handle { abort, guard, is_spared }) in &self.handles {
+            if self.is_unwanted(*number) && (guard.release() || (is_stopping && !is_spared)) {
+                abort.abort();
             }
         }
     }

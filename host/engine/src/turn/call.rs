@@ -1,6 +1,6 @@
 //! Making a call: waiting for the disk first if it can be seen outside, and not making it twice.
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc};
 
 use sprag_navigator::{CallRequest, Key, Returned};
 use sprag_store::Txn;
@@ -12,34 +12,35 @@ use crate::{Error, error::Result};
 /// The calls of a turn that a conflict need not repeat.
 #[derive(Default)]
 pub(super) struct Remembered {
-    /// Those of this run of the transaction, and then those of earlier runs that it has yet to reach.
-    made: Vec<Memory>,
-    unused: VecDeque<Memory>,
+    /// Those of this run of the transaction.
+    made: Vec<(Attempt, Memory)>,
+    /// Those of earlier runs that it has yet to reach.
+    unused: HashMap<Attempt, Memory>,
     bytes: usize,
 }
 
+type Attempt = (Key, u32);
+
 struct Memory {
-    key: Key,
-    attempt: u32,
     input: Json,
     returned: Returned,
 }
 
 impl Remembered {
     pub fn rewind(&mut self) {
-        self.made.drain(..).rev().for_each(|memory| self.unused.push_front(memory));
+        self.unused.extend(self.made.drain(..));
     }
 
     pub fn has_unused(&self) -> bool {
         !self.unused.is_empty()
     }
 
-    /// A rerun mostly makes the same calls in the same order, so the search mostly ends at once.
     fn recall(&mut self, call: &CallRequest) -> Option<Returned> {
-        let index = self.unused.iter().position(|memory| (memory.key, memory.attempt) == (call.key, call.attempt))?;
-        let memory = self.unused.remove(index).filter(|memory| call.receipt.is_some() || memory.input == call.input)?;
+        let attempt = self.has_unused().then_some((call.key, call.attempt))?;
+        let memory =
+            self.unused.remove(&attempt).filter(|memory| call.receipt.is_some() || memory.input == call.input)?;
         let returned = memory.returned.clone();
-        self.made.push(memory);
+        self.made.push((attempt, memory));
         Some(returned)
     }
 }
@@ -71,7 +72,7 @@ impl Turn {
         if !used_state && (outlasts_rollback || self.calls.bytes < self.node.limits().transaction_size) {
             self.calls.bytes += 256 + call.input.size() + returned.result.as_ref().map_or(0, Json::size);
             let CallRequest { key, attempt, input, .. } = call;
-            self.calls.made.push(Memory { key, attempt, input, returned: returned.clone() });
+            self.calls.made.push(((key, attempt), Memory { input, returned: returned.clone() }));
         }
         Ok(returned)
     }

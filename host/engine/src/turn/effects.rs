@@ -3,12 +3,14 @@
 use sprag_navigator::{Awaiting, Item, Op};
 use sprag_store::Txn;
 
-use crate::instance::Entries;
+use crate::{instance::Entries, wake::Delivery};
 
 #[derive(Default)]
 pub(crate) struct Effects {
     pub history: Entries,
     pub outbox: Vec<Item>,
+    /// A message that came for a branch which has ended instead.
+    pub untaken: Option<Box<Delivery>>,
     outbox_bytes: usize,
     savepoints: Vec<Savepoint>,
 }
@@ -63,6 +65,6 @@ fn weigh(item: &Item) -> usize {
         Item::Start(launch) => OVERHEAD + launch.input.size(),
         Item::Arm(wait) if let Awaiting::NewChild(launch) = &wait.on => OVERHEAD + launch.input.size(),
         Item::Reply(value) => value.size(),
-        Item::Cancel(_) | Item::Fork(_) | Item::Arm(_) => OVERHEAD,
+        Item::Cancel(_) | Item::Dismiss(_) | Item::Fork(_) | Item::Arm(_) => OVERHEAD,
     }
 }

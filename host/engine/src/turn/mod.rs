@@ -40,7 +40,7 @@ pub(crate) struct Turn {
     version: Arc<Version>,
     medium: Medium,
     pub number: u64,
-    cue: Cue,
+    pub cue: Cue,
     /// The wait that the branch is in, which the turn ends one way or the other.
     wait: Option<WaitId>,
     pub txn: Txn,
@@ -53,6 +53,8 @@ pub(crate) struct Turn {
     /// Those of its calls that did not participate, with their rows.
     receipts: Vec<(Bytes, Receipt)>,
     pub guard: Arc<Guard>,
+    /// Whether it makes an `at-most-once` call, which even a stop waits for.
+    pub is_spared: bool,
     /// What an outside call must wait for, besides what the transaction has read.
     pub mark: Mark,
     first_begun: Instant,
@@ -112,6 +114,7 @@ impl Turn {
             calls: call::Remembered::default(),
             receipts: Vec::new(),
             guard: Arc::default(),
+            is_spared: false,
             mark: instance.mark,
             first_begun: now,
             begun: now,
@@ -122,6 +125,7 @@ impl Turn {
     /// Makes it begin with a call whose mark has just been committed. From then on the call counts as begun.
     pub fn begin_with(&mut self, call: Box<CallRequest>) {
         self.guard.bind();
+        self.is_spared = call.at_most_once;
         self.marked_call = Some(call);
     }
 
@@ -170,20 +174,21 @@ impl Turn {
         Some(Boundary { branch, marks })
     }
 
-    /// An event that has come is taken first, whatever the cue, so that a message is never lost to a time-out.
+    /// An event that has come is never lost, whatever the cue: it is taken, or else given back.
     async fn first_input(&mut self) -> Result<Option<Input>> {
         if let Some(call) = self.marked_call.take() {
             return Ok(Some(Input::Returned(Box::pin(self.call(*call)).await?)));
         }
         if let Some(wait) = self.wait {
-            if let Some(event) = wake::take_event(&mut self.txn, wait).await? {
-                let leaves = matches!(self.cue, Cue::Leave);
-                return Ok(Some(if leaves { Input::Leave(Some(event)) } else { Input::Event(event) }));
+            match (wake::take_event(&mut self.txn, wait).await?, &self.cue) {
+                (Some(delivery), Cue::Leave) if delivery.is_returnable() => {
+                    self.effects.untaken = Some(delivery.into())
+                }
+                (Some(delivery), Cue::Leave) => return Ok(Some(Input::Leave(Some(delivery.event)))),
+                (Some(delivery), _) => return Ok(Some(Input::Event(delivery.event))),
+                (None, Cue::Event) => return Ok(None),
+                (None, _) => Box::pin(wake::withdraw(&mut self.txn, wait)).await?,
             }
-            if matches!(self.cue, Cue::Event) {
-                return Ok(None);
-            }
-            Box::pin(wake::withdraw(&mut self.txn, wait)).await?;
         }
         Ok(Some(match &self.cue {
             Cue::Go | Cue::Event => Input::Go,

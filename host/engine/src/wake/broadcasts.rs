@@ -10,7 +10,7 @@ use sprag_store::{Bytes, Limit, Txn};
 use sprag_types::Time;
 
 use super::{
-    WaitId, address_key,
+    Delivery, WaitId, address_key,
     messages::{Posted, distribute, subscriptions},
     timers::BATCH_BYTES,
     triggers::Triggered,
@@ -53,7 +53,7 @@ pub(super) async fn take_first(
     work: &mut Work<'_>,
     wanted: &[Subscription],
     passed: Option<Time>,
-) -> Result<Option<Event>> {
+) -> Result<Option<Delivery>> {
     let mut found = Vec::new();
     for Subscription { arm, address, generation } in wanted {
         let key = broadcast_key(address, *generation);
@@ -68,25 +68,25 @@ pub(super) async fn take_first(
     if !std::mem::replace(&mut first.is_received, true) {
         work.txn.put(key, rows::encode(&first));
     }
-    Ok(Some(Event::Message(arm, first.posted.message.data)))
+    Ok(Some(Delivery::new(first.posted.at, Event::Message(arm, first.posted.message.data))))
 }
 
 /// Takes the broadcasts in turn, a batch of each, so that a vast one holds up no other.
 pub(crate) async fn run_broadcasts(node: &Node) -> Result<()> {
     let all = Table::Broadcasts.key().range();
     let (mut rest, mut is_at_start) = (all.clone(), true);
-    let mut busy = Some(node.residents.busy());
+    let mut busy = Some(node.workload.busy());
     loop {
         match node.db.scan(rest.clone(), Limit::rows(1)).await?.pop() {
             Some((key, _)) => {
                 transact!(lazily node, |work| deliver_batch(work, &key)).0?;
-                node.residents.room().await;
+                node.workload.room().await;
                 (rest, is_at_start) = (all.clone().after(&key), false);
             }
             None if is_at_start => {
                 drop(busy.take());
                 node.alarms.broadcasts.notified().await;
-                busy = Some(node.residents.busy());
+                busy = Some(node.workload.busy());
             }
             None => (rest, is_at_start) = (all.clone(), true),
         }

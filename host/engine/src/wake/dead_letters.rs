@@ -35,7 +35,7 @@ pub(super) fn bury(work: &mut Work, posted: &Posted) {
 }
 
 pub(crate) fn read_dead_letter(key: &[u8], row: &[u8]) -> Result<DeadLetter> {
-    let Posted { message: Message { address, id, data, .. }, at } = rows::decode(row)?;
+    let Posted { message: Message { address, id, data, .. }, at, .. } = rows::decode(row)?;
     let (channel, serial) = (address.channel, Tail(key).serial()?);
     Ok(DeadLetter { id: serial.name(), channel, key: address.key, message_id: id, data, published_at: at })
 }

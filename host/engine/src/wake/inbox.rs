@@ -5,7 +5,11 @@ use sprag_navigator::{Entry, Event};
 use sprag_store::{Bytes, Db, Limit, Txn};
 use sprag_types::{Actor, Fault, Time};
 
-use super::{WaitId, end_wait};
+use super::{
+    WaitId, end_wait,
+    messages::{Posted, distribute},
+    triggers::Triggered,
+};
 use crate::{
     error::Result,
     node::{Node, Work, transact},
@@ -29,6 +33,9 @@ pub(crate) enum Order {
     /// End this wait of your parent's when you end, and meanwhile do this.
     #[n(4)]
     Attach(#[n(0)] WaitId, #[n(1)] Attachment),
+    /// Your parent will never cancel you, so if you have completed, forget what you could undo.
+    #[n(5)]
+    Dismiss,
 }
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -45,6 +52,50 @@ pub(crate) enum Attachment {
     Store,
 }
 
+/// An event in an inbox.
+#[derive(Encode, Decode)]
+pub(crate) struct Delivery {
+    /// When it happened.
+    #[n(0)]
+    pub at: Time,
+    #[n(1)]
+    pub event: Event,
+    /// For a message that nobody else has got: the rest of it, in case this branch ends without taking it.
+    #[n(2)]
+    pub(super) envelope: Option<Posted>,
+}
+
+impl Delivery {
+    pub(super) fn new(at: Time, event: Event) -> Self {
+        Self { at, event, envelope: None }
+    }
+
+    pub(super) fn of_sole_message(arm: u32, mut posted: Posted) -> Self {
+        let event = Event::Message(arm, std::mem::take(&mut posted.message.data));
+        Self { at: posted.at, event, envelope: Some(posted) }
+    }
+
+    /// For a branch that is ending: offers its message to others, unless some have had it.
+    pub async fn give_back(self, work: &mut Work<'_>) -> Result<()> {
+        match (self.event, self.envelope) {
+            (Event::Message(_, data), Some(mut posted)) => {
+                posted.message.data = data;
+                distribute(work, posted, Triggered::default()).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether [`Delivery::give_back`] would give it back.
+    pub fn is_returnable(&self) -> bool {
+        self.envelope.is_some()
+    }
+}
+
+/// Only the beginning of a [`Delivery`], so that its data is not parsed.
+#[derive(Decode)]
+struct When(#[n(0)] Time);
+
 fn events_of(instance: Serial) -> RowKey {
     Table::Inbox.of(instance).raw("e")
 }
@@ -58,22 +109,24 @@ pub(super) fn event_key(wait: WaitId) -> RowKey {
 }
 
 impl WaitId {
-    /// The waits of an instance whose events are in its inbox.
+    /// The waits of an instance whose events are in its inbox, in the order in which those happened.
     pub async fn ended(db: &Db, instance: Serial) -> Result<Vec<Self>> {
         let (mut rest, mut ended) = (events_of(instance).range(), Vec::new());
         loop {
             let rows = db.scan(rest.clone(), Limit::rows(1024).bytes(1 << 20)).await?;
-            let Some((last, _)) = rows.last() else { return Ok(ended) };
+            let Some((last, _)) = rows.last() else { break };
             rest = rest.after(last);
-            for (key, _) in &rows {
-                let mut key = Tail(key);
-                ended.push(Self { commit: key.number()?, branch: key.number()?, instance });
+            for (key, row) in &rows {
+                let (mut key, When(at)) = (Tail(key), rows::decode(row)?);
+                ended.push((at, Self { commit: key.number()?, branch: key.number()?, instance }));
             }
         }
+        ended.sort_by_key(|(at, _)| *at);
+        Ok(ended.into_iter().map(|(_, wait)| wait).collect())
     }
 }
 
-pub(crate) async fn take_event(txn: &mut Txn, wait: WaitId) -> Result<Option<Event>> {
+pub(crate) async fn take_event(txn: &mut Txn, wait: WaitId) -> Result<Option<Delivery>> {
     let event = rows::read(txn, &event_key(wait)).await?;
     if event.is_some() {
         txn.delete(event_key(wait));

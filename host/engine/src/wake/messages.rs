@@ -6,17 +6,17 @@ use sprag_store::{Bytes, Limit, Txn};
 use sprag_types::Time;
 
 use super::{
-    WaitId, broadcasts,
+    Delivery, WaitId, broadcasts,
     dead_letters::bury,
-    end_wait,
     timers::{BATCH_BYTES, set_timer, timer_key},
     triggers::{self, Triggered},
-    waits::{Subscription, WaitRow, wake},
+    waits::{Subscription, WaitRow, settle, wake},
 };
 use crate::{
     error::Result,
     node::Work,
     rows::{self, Medium, RowKey, Table, Tail},
+    serial::Serial,
 };
 
 /// The most waits that a publisher ends in its own transaction. More make it a broadcast.
@@ -29,6 +29,9 @@ pub(super) struct Posted {
     pub message: Message,
     #[n(1)]
     pub at: Time,
+    /// Its place among the messages that are kept, which it takes again if it is given back.
+    #[n(2)]
+    pub serial: Serial,
 }
 
 impl Posted {
@@ -71,7 +74,11 @@ pub(crate) async fn publish(work: &mut Work<'_>, message: Message) -> Result<boo
 /// Publishes a message whose id has been seen to.
 pub(crate) async fn publish_again(work: &mut Work<'_>, message: Message) -> Result<()> {
     let triggered = triggers::offer(work, &message).await?;
-    distribute(work, Posted { message, at: work.now }, triggered).await
+    // It must sort after those kept before a restart, even if the clock has gone back since.
+    if let Some((last, _)) = work.node.db.scan(kept(&message.address).range(), Limit::rows(1).reversed()).await?.pop() {
+        work.node.shared.serials.pass(Tail(&last).serial()?.tick());
+    }
+    distribute(work, Posted { message, at: work.now, serial: work.node.serial() }, triggered).await
 }
 
 /// Gives a message to every wait on its address, or else keeps it.
@@ -88,30 +95,38 @@ pub(super) async fn distribute(work: &mut Work<'_>, posted: Posted, triggered: T
             is_owed |= work.txn.scan(waiting.clone().raw(holder.0).range(), Limit::rows(1)).await?.is_empty();
         }
         broadcasts::begin(work, posted.clone(), generation, is_owed || triggered.is_taken);
-        return if is_owed { keep(work, &posted).await } else { Ok(()) };
+        if is_owed {
+            keep(work, &posted);
+        }
+        return Ok(());
     }
     let mut receivers = Vec::new();
-    for (key, arm) in waits {
-        let wait = WaitId::ending(&key)?;
-        if end_wait(work, wait, Event::Message(rows::decode(&arm)?, data.clone())).await? {
+    for (index, (key, arm)) in waits.iter().enumerate() {
+        let (wait, arm) = (WaitId::ending(key)?, rows::decode(arm)?);
+        let is_sole = receivers.is_empty()
+            && index + 1 == waits.len()
+            && !triggered.is_taken
+            && triggered.holders.iter().all(|holder| *holder == wait.instance);
+        let delivery = match is_sole {
+            true => Delivery::of_sole_message(arm, posted.clone()),
+            false => Delivery::new(posted.at, Event::Message(arm, data.clone())),
+        };
+        if settle(work, wait, Some(delivery)).await? {
             receivers.push(wait.instance);
         }
     }
     // The live instance of a `per-key` trigger must get it, whoever else has.
     let is_owed = triggered.holders.iter().any(|holder| !receivers.contains(holder));
-    if is_owed || (receivers.is_empty() && !triggered.is_taken) { keep(work, &posted).await } else { Ok(()) }
+    if is_owed || (receivers.is_empty() && !triggered.is_taken) {
+        keep(work, &posted);
+    }
+    Ok(())
 }
 
-async fn keep(work: &mut Work<'_>, posted: &Posted) -> Result<()> {
-    // It must sort after those kept before a restart, even if the clock has gone back since.
-    let prefix = kept(&posted.message.address);
-    if let Some((last, _)) = work.node.db.scan(prefix.range(), Limit::rows(1).reversed()).await?.pop() {
-        work.node.shared.serials.pass(Tail(&last).serial()?.tick());
-    }
-    let key = prefix.raw(work.node.serial().0);
+fn keep(work: &mut Work, posted: &Posted) {
+    let key = kept(&posted.message.address).raw(posted.serial.0);
     set_timer(work, Medium::Disk, posted.expires(), &key);
     work.txn.insert(key, rows::encode(posted));
-    Ok(())
 }
 
 pub(super) fn remove(txn: &mut Txn, key: &[u8], posted: &Posted) {
@@ -155,9 +170,7 @@ pub(crate) async fn receive(
     let (mut wait, mut found) = (WaitRow::new(medium, due), Vec::new());
     for (arm, address) in addresses {
         if wait.subscriptions.iter().all(|earlier| earlier.address != address) {
-            found.extend(
-                oldest(work, &address, None).await?.map(|(key, posted)| (Tail(&key).serial().ok(), arm, key, posted)),
-            );
+            found.extend(oldest(work, &address, None).await?.map(|(key, posted)| (arm, key, posted)));
             let generation = broadcasts::generation(&mut work.txn, &address).await?;
             wait.subscriptions.push(Subscription { arm, address, generation });
         }
@@ -165,11 +178,11 @@ pub(crate) async fn receive(
     match found
         .into_iter()
         .filter(|(.., posted)| due.is_none_or(|due| posted.at <= due))
-        .min_by_key(|(serial, ..)| *serial)
+        .min_by_key(|(.., posted)| posted.serial)
     {
-        Some((_, arm, key, posted)) => {
+        Some((arm, key, posted)) => {
             remove(&mut work.txn, &key, &posted);
-            wake(work, id, medium, &Event::Message(arm, posted.message.data));
+            wake(work, id, medium, &Delivery::of_sole_message(arm, posted));
         }
         None => wait.write(work, id),
     }

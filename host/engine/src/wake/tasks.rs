@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Error,
     error::Result,
-    instance::{Loaded, Record},
+    instance::{Entries, Loaded, Record},
     node::Work,
     rows::{self, Medium, RowKey, Table},
     serial::Serial,
@@ -121,15 +121,14 @@ impl TaskRow {
         self.delete(&mut work.txn);
         change(&mut self);
         self.write(work);
-        self.note(work, event, by);
+        order_in(self.medium, work, self.wait.instance, &Order::Note(self.entry(work, event, by).into()));
         self
     }
 
-    fn note(&self, work: &mut Work, event: Happening, by: Option<&Name>) {
+    fn entry(&self, work: &Work, event: Happening, by: Option<&Name>) -> Entry {
         let detail =
             self.task.holder.as_ref().filter(|_| event == Happening::Assigned).map(|holder| format!("to {holder}"));
-        let entry = Entry { step: Some(self.task.step.clone()), detail, ..Entry::new(event, work.now, by.cloned()) };
-        order_in(self.medium, work, self.wait.instance, &Order::Note(entry.into()));
+        Entry { step: Some(self.task.step.clone()), detail, ..Entry::new(event, work.now, by.cloned()) }
     }
 }
 
@@ -137,6 +136,7 @@ pub(crate) fn create_task(
     work: &mut Work,
     instance: &Loaded,
     record: &mut Record,
+    history: &mut Entries,
     wait: WaitId,
     due: Option<Time>,
     new: NewTask,
@@ -166,7 +166,7 @@ pub(crate) fn create_task(
             )));
         }
         Some((actor, until)) if row.task.is_open_to(&actor) && (work.now <= until || !instance.is_recorded()) => {
-            row.note(work, Happening::Claimed, Some(&actor.name));
+            history.push(&row.entry(work, Happening::Claimed, Some(&actor.name)));
             (row.task.holder, record.claimed) = (Some(actor.name), Some(serial));
         }
         _ => {}

@@ -77,10 +77,10 @@ pub(crate) async fn run_timers(node: &Node) -> Result<()> {
         let now = node.now();
         match next_due(node, now + NAP).await?.unwrap_or(now + NAP) {
             due if due <= now => {
-                let _busy = node.residents.busy();
+                let _busy = node.workload.busy();
                 let timers = node.db.scan(due_by(now), Limit::rows(BATCH)).await?;
                 transact!(lazily node, |work| fire_all(work, &timers)).0?;
-                node.residents.room().await;
+                node.workload.room().await;
             }
             due => {
                 alarms.asleep_until.store(due.millis(), SeqCst);

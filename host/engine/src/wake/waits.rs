@@ -7,7 +7,7 @@ use sprag_types::Time;
 
 use super::{
     broadcasts,
-    inbox::event_key,
+    inbox::{Delivery, event_key},
     messages::subscriptions,
     tasks::TaskRow,
     timers::{set_timer, timer_key},
@@ -107,15 +107,16 @@ pub(crate) fn await_child(work: &mut Work, id: WaitId, due: Option<Time>, child:
 
 /// Ends a wait with an event that happens now. Returns whether it was in time to be the one.
 pub(crate) async fn end_wait(work: &mut Work<'_>, id: WaitId, event: Event) -> Result<bool> {
-    settle(work, id, Some(event)).await
+    settle(work, id, Some(Delivery::new(work.now, event))).await
 }
 
 /// Ends a wait with what happened first: its time, a broadcast that has yet to reach it, or else `offered`. Which
 /// of those the engine gets round to first makes no difference, however long it was down.
-pub(super) async fn settle(work: &mut Work<'_>, id: WaitId, offered: Option<Event>) -> Result<bool> {
+pub(super) async fn settle(work: &mut Work<'_>, id: WaitId, offered: Option<Delivery>) -> Result<bool> {
     let Some(wait) = rows::read::<WaitRow>(&mut work.txn, &id.key()).await? else { return Ok(false) };
     let passed = wait.due.filter(|due| *due <= work.now);
-    let earlier = broadcasts::take_first(work, &wait.subscriptions, passed).await?.or(passed.map(|_| Event::Timer));
+    let earlier = broadcasts::take_first(work, &wait.subscriptions, passed).await?;
+    let earlier = earlier.or(passed.map(|due| Delivery::new(due, Event::Timer)));
     let is_first = earlier.is_none() && offered.is_some();
     if let Some(event) = earlier.or(offered) {
         wait.delete(&mut work.txn, id).await?;
@@ -125,7 +126,7 @@ pub(super) async fn settle(work: &mut Work<'_>, id: WaitId, offered: Option<Even
 }
 
 /// Puts the event of a wait that has no row in its instance's inbox.
-pub(super) fn wake(work: &mut Work, id: WaitId, medium: Medium, event: &Event) {
+pub(super) fn wake(work: &mut Work, id: WaitId, medium: Medium, event: &Delivery) {
     medium.insert(&mut work.txn, event_key(id), rows::encode(event));
     work.news.letters.push((id.instance, Letter::Woken(id)));
 }
@@ -136,6 +137,16 @@ pub(crate) async fn withdraw(txn: &mut Txn, id: WaitId) -> Result<()> {
         Some(wait) => wait.delete(txn, id).await,
         None => Ok(()),
     }
+}
+
+/// Gives a wait another time, unless it has ended.
+pub(crate) async fn reschedule(work: &mut Work<'_>, id: WaitId, due: Option<Time>) -> Result<()> {
+    if let Some(wait) = rows::read::<WaitRow>(&mut work.txn, &id.key()).await? {
+        wait.due.into_iter().for_each(|due| work.txn.delete(timer_key(due, &id.key())));
+        due.into_iter().for_each(|due| set_timer(work, wait.medium, due, &id.key()));
+        wait.medium.put(&mut work.txn, id.key(), rows::encode(&WaitRow { due, ..wait }));
+    }
+    Ok(())
 }
 
 /// Moves a wait's rows from memory to the disk. Returns the child that it waits for.

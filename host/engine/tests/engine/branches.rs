@@ -192,3 +192,49 @@ async fn end_and_a_time_out_reach_through_forks() {
         world.assert_tidy().await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn from_the_commit_that_decides_a_fork_no_sibling_does_anything_and_its_message_goes_back() {
+    for (last, join) in [("{ set: { x: 1 } }", "any"), ("{ end: 1 }", "all"), ("{ raise: oops }", "all")] {
+        let branch = |channel| {
+            format!(
+                "{{ steps: [{{ receive: {{ channel: {channel} }} }}, {{ notify: {{ to: admin, title: {channel} }} }}, {last}] }}"
+            )
+        };
+        let world = World::new(&format!(
+            "steps: [{{ parallel: [{}, {}], join: {join}, catch: [{{ steps: [] }}] }}]\n---\nprocess: next\nsteps: [{{ receive: {{ channel: b }}, into: got }}]\noutput: ${{got}}",
+            branch("a"),
+            branch("b")
+        ))
+        .await;
+        for (channel, data) in [("a", "1"), ("b", "2"), ("b", "3")] {
+            world.publish(channel, "", data).await;
+        }
+        world.run().await.done();
+        assert_eq!(
+            world.inbox_of(&admin()).await.iter().map(|notice| notice.title.as_str()).collect::<Vec<_>>(),
+            ["a"],
+            "{last}"
+        );
+        assert_eq!(world.launch_as("next", "n", "0").await.done(), "2", "it is still the oldest");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_earlier_event_wins_a_race_that_was_paused() {
+    for crashes in [false, true] {
+        let mut world = World::new(
+            "steps: [{ parallel: [{ steps: [{ wait: 1m }, { set: { r: late } }] }, { steps: [{ receive: { channel: c } }, { set: { r: paid } }] }], join: any }]\noutput: ${r}",
+        )
+        .await;
+        world.launch().await;
+        world.suspend("i", &admin()).await.unwrap();
+        world.publish("c", "", "1").await;
+        pass("1h").await;
+        if crashes {
+            world.crash().await;
+        }
+        world.resume("i", &admin()).await.unwrap();
+        assert_eq!(world.settled("i").await.done(), r#""paid""#);
+    }
+}

@@ -1,4 +1,4 @@
-use sprag_engine::{Action, Duty, Repair, Status};
+use sprag_engine::{Action, Duty, Happening, Repair, Status};
 
 use crate::world::*;
 
@@ -31,6 +31,8 @@ async fn undo_runs_newest_first_once_for_each_iteration_with_the_variables_of_th
     world.crash().await;
     assert_eq!(world.settled("i").await.done(), r#"["end","undone"]"#);
     assert_eq!(world.tags(), "outer later sooner undo-2-v2-r2 undo-1-v1-r1 handler");
+    let undone = world.items("i").await.into_iter().filter(|item| item.event == Happening::Undone);
+    assert_eq!(undone.map(|item| item.iteration).collect::<Vec<_>>(), [None, None, Some(1), Some(0)]);
     world.assert_tidy().await;
 }
 
@@ -289,8 +291,7 @@ async fn nothing_runs_after_a_cancel_although_its_event_came_first() {
         world.suspend("i", &admin()).await.unwrap();
         world.publish("c", "", "1").await;
         world.cancel("i", &admin()).await.unwrap();
-        assert_eq!((world.settled("i").await.status, world.tags().as_str()), (Status::Cancelled, "undo"));
-        world.assert_tidy().await;
+        assert_eq!((world.settled("i").await.status, world.tags().as_str()), (Status::Cancelled, ""));
     }
 }
 
@@ -336,4 +337,22 @@ async fn an_unknown_outcome_that_spans_rounds_is_undone_once() {
     .await;
     world.run().await.done();
     assert_eq!((world.tags().as_str(), world.keys("charge")), ("charge charge refund", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_round_that_a_rollback_undid_is_new_work_for_a_reprocess() {
+    let world = World::new(
+        r#"
+        mode: stateless
+        steps:
+          - scope:
+              - { call: out.do, with: { tag: hold }, participate: false, undo: [{ call: out.do, with: { tag: free } }] }
+              - raise: { name: busy, retryable: true }
+            retry: { attempts: 3 }"#,
+    )
+    .await;
+    world.run().await;
+    world.reprocess("i", false, &admin()).await.unwrap();
+    world.settled("i").await;
+    assert_eq!((world.calls("hold").len(), world.keys("hold"), world.keys("free")), (6, 6, 6));
 }

@@ -288,3 +288,22 @@ async fn a_groups_retry_does_not_repeat_an_at_most_once_call_either() {
     world.settled("i").await.done();
     assert_eq!((world.calls("pay").len(), world.keys("pay")), (2, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fault_outside_the_steps_says_where_it_is() {
+    for (process, place) in
+        [("variables: { v: '${1 / 0}' }\nsteps: []", "(variables)"), ("output: ${1 / 0}", "(output)")]
+    {
+        for mode in ["stateless", "stateful"] {
+            assert_eq!(World::new(&format!("mode: {mode}\n{process}")).await.run().await.at(), place);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_for_a_step_that_has_none_is_refused() {
+    let world = World::new("steps: [{ set: { x: '${1 / 0}' }, on-fault: stop }]").await;
+    world.run().await;
+    let refusal = repair(&world, r#"{"action": "complete", "result": 1}"#).await.unwrap_err();
+    assert!(refusal.to_string().contains("has no result: edit `variables`"));
+}

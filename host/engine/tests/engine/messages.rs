@@ -1,4 +1,5 @@
 use sprag_engine::{Duty, Envelope, Filter, Paging, Status};
+use sprag_types::Json;
 
 use crate::world::*;
 
@@ -20,6 +21,8 @@ async fn every_wait_on_the_key_gets_the_message() {
     for (id, key) in [("number", "7"), ("text", r#""7""#), ("decimal", "7.0"), ("other", "8"), ("none", "null")] {
         world.launch_as("p", id, key).await;
     }
+    let awaited = Json::of(&world.after("decimal", "0s").await.active[0].messages).unwrap();
+    assert_eq!(awaited, json(r#"[{"channel": "c", "key": "7"}]"#));
     world.publish("c", "7", r#""hello""#).await;
     pass("1s").await;
     assert_eq!(world.outputs("p").await, json(r#"["hello","hello","hello",null,null]"#));
@@ -134,4 +137,18 @@ async fn a_broadcast_past_the_transaction_limit_wakes_each_once_and_in_order() {
     assert!(world.instances(&waiting, &Paging::default()).await.unwrap().items.is_empty());
     world.launch().await.done();
     assert_eq!(world.value("6").await, Some(1), "the second was kept");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_an_ended_instance_never_took_goes_to_the_next() {
+    for terminates in [false, true] {
+        let world = World::new(RECEIVER).await;
+        world.launch_as("p", "i", "7").await;
+        world.suspend("i", &admin()).await.unwrap();
+        world.publish("c", "7", "1").await;
+        world.launch_as("p", "next", "7").await;
+        if terminates { world.terminate("i", &admin()).await } else { world.cancel("i", &admin()).await }.unwrap();
+        assert_eq!(world.settled("next").await.done(), "1");
+        world.assert_tidy().await;
+    }
 }

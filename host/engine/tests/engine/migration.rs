@@ -111,3 +111,54 @@ async fn a_move_waits_for_an_outside_call_and_takes_every_branch() {
     world.migrate("i", &admin()).await.unwrap();
     assert_eq!((world.settled("i").await.done().as_str(), world.tags().as_str()), ("[2,2]", "a"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_move_changes_the_time_outs_that_are_running() {
+    let project = |inner: &str, timeout: &str| format!("steps: [{{ id: s, {timeout} scope: [{inner}] }}]");
+    for inner in
+        ["{ id: w, receive: { channel: c } }", "{ id: f, parallel: [{ steps: [{ id: w, receive: { channel: c } }] }] }"]
+    {
+        for (old, new, minutes) in
+            [("timeout: 1h,", "timeout: 2h,", Some(120)), ("timeout: 1h,", "", None), ("", "timeout: 1h,", Some(90))]
+        {
+            let (world, began) = (World::new(&project(inner, old)).await, tokio::time::Instant::now());
+            world.launch().await;
+            pass("30m").await;
+            world.deploy(&project(inner, new)).await;
+            world.migrate("i", &admin()).await.unwrap();
+            let has_failed = world.instance("i", time("1 day")).await.unwrap().status == Status::Failed;
+            assert_eq!(has_failed.then(|| (began.elapsed().as_secs() + 30) / 60), minutes, "{inner}: {old} to {new}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_step_may_cross_the_place_where_the_instance_is() {
+    let project = |order: &str| {
+        let step = |id| {
+            if id == 'w' { "{ id: w, wait: 1h }".into() } else { format!("{{ scope: [{{ id: {id}, call: t.do }}] }}") }
+        };
+        format!("steps: [{}]", order.chars().map(step).collect::<Vec<_>>().join(", "))
+    };
+    for (order, refusal) in
+        [("awbc", Some("`b` has been passed")), ("abcw", Some("`c` has yet to run")), ("baxwzc", None)]
+    {
+        let world = World::new(&project("abwc")).await;
+        assert_eq!(world.launch().await.at(), "w");
+        world.deploy(&project(order)).await;
+        let outcome = world.migrate("i", &admin()).await.err().map(|error| error.to_string());
+        assert_eq!(outcome.as_ref().map(|why| why.contains(refusal.unwrap())), refusal.map(|_| true), "{outcome:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_that_has_failed_can_be_corrected_in_place() {
+    let project = |step| format!("mode: stateful\nsteps: [{{ call: t.do, with: {{ tag: a }} }}, {step}]\noutput: 1");
+    for broken in ["{ set: { x: '${1 / 0}' } }", "{ raise: not-yet }"] {
+        let world = World::new(&project(broken)).await;
+        world.run().await;
+        world.deploy(&project("{ set: { x: 1 } }")).await;
+        world.reprocess("i", true, &admin()).await.unwrap();
+        assert_eq!((world.settled("i").await.done().as_str(), world.tags().as_str()), ("1", "a"));
+    }
+}

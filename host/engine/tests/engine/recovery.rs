@@ -68,7 +68,7 @@ async fn what_a_stop_cuts_short_goes_on_at_the_next_start_whatever_recover_says(
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stop_waits_for_an_outside_call() {
+async fn a_stop_waits_for_an_at_most_once_call() {
     let mut world = World::new("steps: [{ call: out.do, with: { tag: a, sleep: 1m }, at-most-once: true }, { call: out.do, with: { tag: b } }]").await;
     world.launch().await;
     world.restart().await;
@@ -118,4 +118,30 @@ async fn a_stop_answers_those_who_wait_on_an_idle_instance() {
         };
         assert_eq!(tokio::join!(caller, closing).0.unwrap().status, Status::Waiting);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_interrupts_any_other_outside_call_at_its_time_out() {
+    let mut world = World::new("steps: [{ id: slow, call: out.do, with: { tag: a, sleep: 1m } }]").await;
+    world.launch().await;
+    let began = tokio::time::Instant::now();
+    world.stop(time("5s")).await.unwrap();
+    let halted = world.after("i", "0s").await;
+    assert_eq!((began.elapsed().as_secs(), halted.status, halted.at().as_str()), (5, Status::Halted, "slow"));
+    world.crash().await;
+    world.settled("i").await.done();
+    assert_eq!((world.story().await.as_str(), world.keys("a")), (":halted | slow", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_engine_that_only_does_as_asked_leaves_other_instances_alone() {
+    let mut world = World::new(THREE_STEPS).await;
+    for id in ["x", "y"] {
+        world.launch_as("p", id, "1").await;
+    }
+    world.cut_power();
+    world.boot(Duty::Asked).await;
+    world.terminate("x", &admin()).await.unwrap();
+    world.idle(time("1h")).await.unwrap();
+    assert_eq!(world.tags(), "a b a b");
 }

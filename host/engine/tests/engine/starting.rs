@@ -62,7 +62,7 @@ async fn bad_starts_are_refused_and_store_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reply_answers_the_caller_and_the_instance_goes_on() {
-    let world = World::new("steps: [{ reply: accepted }, { wait: 10s }]\noutput: done").await;
+    let world = World::new("steps: [{ reply: accepted }, { wait: 10s }, { reply: again }]\noutput: done").await;
     let early = world.start("p", json("1"), with_id("x")).await.unwrap();
     assert_eq!((early.reply.as_str(), early.status.is_settled()), (Some("accepted"), false));
     let late = world.start("p", json("1"), Start { past_reply: true, ..with_id("x") }).await.unwrap();

@@ -143,3 +143,52 @@ async fn a_childs_input_is_checked() {
     .await;
     assert_eq!(world.run().await.trouble(), (Status::Failed, "invalid-data"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_completed_child_is_undone_with_its_parent_and_forgets_how_once_that_completes() {
+    let project = r#"
+        steps:
+          - { run: child, with: a }
+          - { run: middle }
+          - { run: child, with: c, undo: [{ call: t.do, with: { tag: instead } }] }
+          - receive: { channel: c }
+          - { run: child, with: d }
+        ---
+        process: middle
+        steps: [{ run: child, with: b }]
+        ---
+        process: child
+        steps: [{ call: t.do, undo: [{ call: t.do, with: { tag: "undo-${input}" } }] }]"#;
+    for (ending, tags) in [("cancel", "instead undo-b undo-a"), ("terminate", ""), ("complete", "")] {
+        let mut world = World::new(project).await;
+        world.launch().await;
+        assert!(world.all("child").await.iter().all(|child| child.status == Status::Completed));
+        world.crash().await;
+        match ending {
+            "cancel" => drop(world.cancel("i", &admin()).await.unwrap()),
+            "terminate" => drop(world.terminate("i", &admin()).await.unwrap()),
+            _ => world.publish("c", "", "1").await,
+        }
+        world.settled("i").await;
+        assert_eq!(world.tags(), tags);
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_was_undone_runs_again_for_a_reprocess() {
+    let world = World::new(
+        r#"
+        steps:
+          - scope: [{ run: child }, { call: t.do, with: { tag: last, fail: oops, times: 1 } }]
+            catch: [{ compensate: true, steps: [{ raise: oops }] }]
+        ---
+        process: child
+        steps: [{ call: t.do, with: { tag: do }, undo: [{ call: t.do, with: { tag: undo } }] }]"#,
+    )
+    .await;
+    world.run().await;
+    world.reprocess("i", false, &admin()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!(world.tags(), "do last undo do last");
+}

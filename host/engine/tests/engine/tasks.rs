@@ -107,6 +107,8 @@ async fn a_start_and_its_claim_are_one_transaction_and_a_completion_claims_the_n
     );
     assert_eq!(world.start("p", json(r#""same""#), how(clerk("a"))).await.unwrap().task.unwrap().id, task.id);
 
+    assert_eq!(world.story().await, "first:waiting first:claimed");
+
     let next =
         world.complete(&task.id, json(r#"{"ok": 1}"#), Some(time("10s")), &clerk("a")).await.unwrap().task.unwrap();
     assert_eq!((next.step.as_str(), next.holder.as_deref()), ("second", Some("a")));

@@ -195,3 +195,26 @@ async fn a_marked_call_that_did_not_participate_is_not_repeated_either() {
     world.settled("i").await.done();
     assert_eq!(world.value("k").await, Some(1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn nor_is_one_that_a_rerun_failed_short_of() {
+    let mut world = World::new(
+        r#"
+        mode: stateful
+        steps:
+          - scope:
+              - call: t.do
+              - transaction:
+                  - { call: t.do, with: { add: { k: 1 } }, participate: false, undo: [{ call: t.do, with: { add: { k: -1 } } }] }
+                  - { call: t.do, with: { sleep: 1s } }
+            timeout: 1m"#,
+    )
+    .await;
+    world.launch().await;
+    world.crash_for("1h").await;
+    assert_eq!(world.settled("i").await.trouble(), (Status::Failed, "timeout"));
+    world.reprocess("i", false, &admin()).await.unwrap();
+    world.settled("i").await.done();
+    assert_eq!(world.value("k").await, Some(1));
+    world.assert_tidy().await;
+}

@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use minicbor::{Decode, Encode};
 use sprag_definition::{Plans, Process, StepId};
-use sprag_types::{Fault, Json, Name};
+use sprag_types::{Fault, Json, Name, Time};
 
 use super::{Attempt, Chain, Done, Frame, Heap, Phase, Shared, Stack, Value, Vars, What};
-use crate::{Key, receipts::Stray};
+use crate::{Address, Key, receipts::Recalled};
 
 /// One line of execution in an instance, with one open transaction. It is cheap to clone.
 ///
@@ -32,10 +32,13 @@ pub struct Branch {
     /// The step of the latest fault, which is what to show when a stateless instance has failed as a whole.
     #[n(7)]
     pub(crate) faulted_at: Option<Name>,
+    /// When its wait ends by itself, time-outs aside.
+    #[n(8)]
+    pub(crate) timer: Option<Time>,
     #[cbor(skip)]
     pub(crate) open: Open,
     #[cbor(skip)]
-    pub(crate) strays: Vec<Stray>,
+    pub(crate) recalled: Recalled,
 }
 
 /// A process, a stateless sub-process or an `undo`, with the names that its steps see.
@@ -57,11 +60,22 @@ pub(crate) struct Run {
     /// For an `undo`, the key of the work that it takes back.
     #[n(5)]
     pub undoes: Option<Key>,
+    /// For an `undo`, the iteration that the work was done in.
+    #[n(6)]
+    pub iteration: Option<u64>,
 }
 
 impl Run {
     pub fn new(process: Name, first: usize, input: Json) -> Self {
-        Self { process, first, input: Value(input), vars: Vars::default(), tasks: Vars::default(), undoes: None }
+        Self {
+            process,
+            first,
+            input: Value(input),
+            vars: Vars::default(),
+            tasks: Vars::default(),
+            undoes: None,
+            iteration: None,
+        }
     }
 }
 
@@ -154,6 +168,9 @@ pub(crate) enum Outcome {
     /// A forked branch hands this on to its parent.
     #[n(2)]
     Unwound(#[n(0)] Unwind),
+    /// It ran to its end under `join: any`.
+    #[n(3)]
+    Won,
 }
 
 /// What has happened since the last commit.
@@ -208,8 +225,9 @@ impl Branch {
             forked_at: None,
             leaving: false,
             faulted_at: None,
+            timer: None,
             open: Open::Work,
-            strays: Vec::new(),
+            recalled: Recalled::default(),
         }
     }
 
@@ -233,6 +251,26 @@ impl Branch {
     /// Whether it has nothing more to do.
     pub fn is_over(&self) -> bool {
         matches!(self.cursor, Cursor::Over(..))
+    }
+
+    /// Whether it has ended in a way that ends its siblings. They must do nothing more, even before the join.
+    pub fn is_decisive(&self) -> bool {
+        matches!(self.cursor, Cursor::Over(Outcome::Won | Outcome::Unwound(_), _)) && !self.leaving
+    }
+
+    /// Whether a cancel would have anything to undo.
+    pub fn has_undo(&self) -> bool {
+        self.done.newest_first().any(|done| matches!(done.what, What::Undoable(_) | What::Child(_)))
+    }
+
+    /// The ids of the children that it would cancel, were it to compensate.
+    pub fn children_to_undo(&self) -> impl Iterator<Item = &Name> {
+        let queues = self.frames.iter().filter_map(|frame| match &frame.phase {
+            Phase::Compensating(compensation) => Some(&compensation.queue),
+            _ => None,
+        });
+        let done = queues.chain([&self.done]).flat_map(Chain::newest_first);
+        done.filter_map(|done| if let What::Child(id) = &done.what { Some(id) } else { None })
     }
 
     /// Whether it has been told to end or to cancel.
@@ -274,11 +312,32 @@ impl Branch {
         }
     }
 
+    /// When its wait is to end if no event comes first.
+    pub fn due(&self) -> Option<Time> {
+        let is_bound = !matches!(self.frames.top.phase, Phase::Compensating(_));
+        self.deadline().filter(|_| is_bound).map(|(_, deadline)| deadline).into_iter().chain(self.timer).min()
+    }
+
+    /// The messages that it waits for.
+    pub fn awaited(&self) -> &[Address] {
+        if let Phase::Waiting(_, addresses) = &self.frames.top.phase { addresses } else { &[] }
+    }
+
+    /// The first time-out to come among its own steps. An `undo` is not bound by those around it.
+    pub(crate) fn deadline(&self) -> Option<(usize, Time)> {
+        let undo = self.runs.iter().rfind(|run| run.undoes.is_some()).map_or(0, |run| run.first);
+        let frames = self.frames.from(self.floor().max(undo));
+        frames.filter_map(|(index, frame)| Some((index, frame.deadline?))).min_by_key(|(_, deadline)| *deadline)
+    }
+
     /// Where it is, unless it is between processes, over, or only waits for branches of its own.
     pub fn position(&self, plans: &Plans) -> Option<Position> {
         let top = self.frames.top_index();
         let (index, id, attempt) = match (&self.cursor, &self.frames.top.phase) {
             (Cursor::Halted(halted), _) => (halted.at, self.frames[halted.at].step, self.frames[halted.at].attempt),
+            (Cursor::Attempt | Cursor::Enter(StepId::ROOT), _) if top == 0 => {
+                (1, *self.process_at(plans, 0)?[StepId::ROOT].blocks().first()?.first()?, 1)
+            }
             (Cursor::Enter(id), _) => (top + 1, *id, 1),
             (Cursor::Over(..), _) | (_, Phase::Fork(_)) => return None,
             _ => (top, self.frames.top.step, self.frames.top.attempt),
@@ -290,7 +349,7 @@ impl Branch {
             Cursor::Halted(_) => self.faulted_at.as_ref().unwrap_or(&step.name),
             _ => return None,
         };
-        Some(Position { step: step.clone(), attempt, iteration: self.iteration_below(index), child })
+        Some(Position { step: step.clone(), attempt, iteration: self.iteration_below(plans, index), child })
     }
 
     /// Whether every step that it names is in `plans`, as it is unless the store is damaged.
@@ -313,7 +372,14 @@ impl Branch {
         plans.processes.get(&self.run_at(frame).process).map(|process| &**process)
     }
 
-    pub(crate) fn iteration_below(&self, frame: usize) -> Option<u64> {
-        (0..frame.min(self.frames.top_index() + 1)).rev().find_map(|index| self.frames[index].phase.iteration())
+    /// The index of the innermost loop's iteration, for the step at `frame`.
+    pub(crate) fn iteration_below(&self, plans: &Plans, frame: usize) -> Option<u64> {
+        let undo = self.runs.iter().rfind(|run| run.first <= frame && run.undoes.is_some());
+        let is_loop =
+            |index, step| self.process_at(plans, index).is_some_and(|process| process[step].keyword != "parallel");
+        let around = self.frames.from(undo.map_or(0, |undo| undo.first)).rev().filter(|(index, _)| *index < frame);
+        { around }
+            .find_map(|(index, frame)| frame.phase.iteration().filter(|_| is_loop(index, frame.step)))
+            .or_else(|| undo?.iteration)
     }
 }

@@ -7,7 +7,7 @@ use sprag_definition::StepId;
 use sprag_types::{Fault, Json, Name, Time};
 
 use super::{Chain, Heap, Shared, Unwind, Value, Vars};
-use crate::Key;
+use crate::{Address, Key};
 
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(context_bound = "AsMut<Heap>")]
@@ -47,6 +47,9 @@ pub(crate) struct Frame {
     /// Its key, once this attempt at its block has been rolled back.
     #[n(12)]
     pub rolled_back: Option<Key>,
+    /// How often its block has been rolled back and halted, which gives the calls that were undone new keys.
+    #[n(13)]
+    pub halts: Option<u32>,
     /// Whether it holds a savepoint. None is open at a commit.
     #[cbor(skip)]
     pub savepoint: bool,
@@ -54,7 +57,7 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(step: StepId, phase: Phase, mark: u64) -> Self {
-        let (deadline, saved, forgiven, input, finished, hidden, rolled_back) = Default::default();
+        let (deadline, saved, forgiven, input, finished, hidden, rolled_back, halts) = Default::default();
         let (attempt, round, eventful, savepoint) = (1, 0, false, false);
         Self {
             step,
@@ -70,6 +73,7 @@ impl Frame {
             finished,
             hidden,
             rolled_back,
+            halts,
             savepoint,
         }
     }
@@ -101,9 +105,9 @@ pub(crate) enum Phase {
     /// The same step as seen from one of those branches, with its index.
     #[n(5)]
     Forked(#[n(0)] u64),
-    /// With the earliest timer among its arms, and that arm.
+    /// With the earliest timer among its arms, and that arm, and the messages that it waits for.
     #[n(6)]
-    Waiting(#[n(0)] Option<(Time, u32)>),
+    Waiting(#[n(0)] Option<(Time, u32)>, #[n(1)] Vec<Address>),
     /// Waiting for a child with this id, which may have failed.
     #[n(7)]
     Child(#[n(0)] Name, #[n(1)] bool),
@@ -236,7 +240,7 @@ pub(crate) struct Done {
 pub(crate) enum What {
     #[n(0)]
     Undoable(#[n(0)] Box<Undoable>),
-    /// A child that did not complete, which undoes its own steps when it is cancelled.
+    /// A child, which undoes its own steps when it is cancelled.
     #[n(1)]
     Child(#[n(0)] Name),
     /// The step at this place finished, and has no `undo`.

@@ -17,13 +17,14 @@ impl<'a> Walk<'a> {
             self.stop_unknown("a step around it has started over since", None);
             return Ok(None);
         }
-        let attempt = match self.take_unfinished(place) {
+        let mut attempt = match self.take_unfinished(place) {
             Some(earlier) if !earlier.repaired || earlier.input.0 == input => {
                 Attempt { input: Value(input.clone()), repaired: false, ..earlier }
             }
-            _ => Attempt::new(place, key, input.clone(), self.top_index()),
+            _ => Attempt::new(place, self.past_rollbacks(key), input.clone(), self.top_index()),
         };
-        let left = self.deadline().map(|(_, deadline)| deadline.since(self.env.now));
+        attempt.key = self.branch.recalled.unused(attempt.key);
+        let left = self.branch.deadline().map(|(_, deadline)| deadline.since(self.env.now));
         // An `undo` is owed even if a crash hides how the call ended. The boundary that says so is there already.
         let may_owe_undo = call.outside && !step.undo.is_empty() && step.commit_before;
         let request = CallRequest {
@@ -35,6 +36,7 @@ impl<'a> Walk<'a> {
             key: attempt.key,
             timeout: step.timeout.into_iter().chain(left).min(),
             receipt: call.independent.then(|| self.receipt(&attempt).into()),
+            at_most_once: call.at_most_once,
             marked: (call.at_most_once || may_owe_undo) && self.outermost_savepoint().is_none(),
         };
         self.branch.frames.top.phase = Phase::Calling(Box::new(attempt));
@@ -43,6 +45,12 @@ impl<'a> Walk<'a> {
             self.commit();
         }
         Ok(Some(Next::Call(request)))
+    }
+
+    /// The key of a call that each halt of a block around it has undone, if it has an `undo`.
+    fn past_rollbacks(&self, key: Key) -> Key {
+        let halts = self.branch.frames.iter().filter_map(|frame| frame.halts.filter(|_| !self.step().undo.is_empty()));
+        halts.fold(key, |key, halts| key.with(halts.to_be_bytes()))
     }
 
     fn call_in_flight(&self) -> Option<&'a CallStep> {
@@ -59,10 +67,9 @@ impl<'a> Walk<'a> {
             Ok(result) => drop(self.finish(result)?),
             Err(fault) => {
                 self.settle_call(cut_off);
-                let passed = self.deadline().filter(|(_, deadline)| *deadline <= self.env.now);
-                match passed {
+                match self.timed_out() {
                     _ if cut_off && call.at_most_once => self.stop_unknown(&fault.to_string(), output),
-                    Some((frame, _)) if cut_off => self.time_out(frame, output),
+                    Some(frame) if cut_off => self.time_out(frame, output),
                     _ => self.fault(fault, output),
                 }
             }

@@ -73,7 +73,7 @@ impl Walk<'_> {
             forked_at: Some(self.top_index()),
             leaving: false,
             open: Open::Nothing,
-            strays: Vec::new(),
+            recalled: Default::default(),
             ..self.branch.clone()
         };
         let run = &mut model.runs.top;
@@ -114,6 +114,7 @@ impl Walk<'_> {
     pub(super) fn finish_forked(&mut self) -> Flow {
         let collected = match &self.step().kind {
             Kind::For(each) if let Some(collect) = &each.collect => self.eval(collect)?,
+            Kind::Parallel(parallel) if parallel.any => return self.end(Outcome::Won),
             _ => Json::NULL,
         };
         self.end(Outcome::Completed(Value(collected)))
@@ -136,7 +137,7 @@ impl Walk<'_> {
         match (outcome, kind) {
             _ if fork.ending.is_some() => {}
             (Outcome::Unwound(unwind), _) => fork.ending = Some(Ending::Unwinding(unwind)),
-            (_, Kind::Parallel(parallel)) if parallel.any => fork.ending = Some(Ending::Won(index)),
+            (Outcome::Won, _) => fork.ending = Some(Ending::Won(index)),
             (Outcome::Completed(value), Kind::For(each)) if each.collect.is_some() => {
                 fork.progress.collect(index, value.0)
             }

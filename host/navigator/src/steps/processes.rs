@@ -5,7 +5,7 @@ use sprag_types::{Fault, Json, Name};
 
 use crate::{
     Awaiting, Event, Item, Launch, Next,
-    state::{Cursor, Outcome, Phase, Run, Value, Vars},
+    state::{Cursor, Outcome, Phase, Run, Value, Vars, What},
     walk::{Flow, Walk},
 };
 
@@ -96,7 +96,15 @@ impl<'a> Walk<'a> {
     pub(super) fn child_event(&mut self, id: Name, event: Event) -> Flow {
         self.branch.cursor = Cursor::Continue;
         match event {
-            Event::ChildCompleted(output) => self.finish(output),
+            Event::ChildCompleted(output, has_undo) => {
+                // The step's own `undo` takes the place of the child's.
+                match (has_undo, self.step().undo.is_empty()) {
+                    (true, true) => self.remember(What::Child(id)),
+                    (true, false) => self.send(Item::Dismiss(id)),
+                    (false, _) => {}
+                }
+                self.finish(output)
+            }
             Event::ChildFailed(fault) => {
                 self.branch.frames.top.phase = Phase::Child(id, true);
                 Err(fault)
@@ -109,7 +117,7 @@ impl<'a> Walk<'a> {
                 Err(fault)
             }
             _ => {
-                self.deadline().inspect(|(frame, _)| self.time_out(*frame, None));
+                self.timed_out().inspect(|frame| self.time_out(*frame, None));
                 Ok(None)
             }
         }

@@ -13,12 +13,8 @@ use crate::{
 impl Walk<'_> {
     /// Blocks the branch until `due`, an event, or a time-out of a step around it.
     pub(crate) fn arm(&mut self, due: Option<Time>, on: Awaiting) {
-        let deadline = self.deadline().map(|(_, deadline)| deadline);
-        self.wait_without_deadline(due.into_iter().chain(deadline).min(), on);
-    }
-
-    pub(crate) fn wait_without_deadline(&mut self, due: Option<Time>, on: Awaiting) {
-        self.branch.cursor = Cursor::Blocked;
+        (self.branch.cursor, self.branch.timer) = (Cursor::Blocked, due);
+        let due = self.branch.due();
         if due.is_some() || !matches!(&on, Awaiting::Messages(addresses) if addresses.is_empty()) {
             self.send(Item::Arm(Wait { due, on }));
         }
@@ -44,7 +40,8 @@ impl Walk<'_> {
             }
         }
         let timer = timers.into_iter().min();
-        self.begin_wait(Phase::Waiting(timer), timer.map(|(due, _)| due), Awaiting::Messages(addresses))
+        let phase = Phase::Waiting(timer, addresses.iter().map(|(_, address)| address.clone()).collect());
+        self.begin_wait(phase, timer.map(|(due, _)| due), Awaiting::Messages(addresses))
     }
 
     pub(super) fn ask(&mut self, task: &TaskStep) -> Flow {
@@ -59,24 +56,30 @@ impl Walk<'_> {
             form: task.form.clone(),
             escalate: task.escalate.as_ref().map(|(after, to)| escalate((after, to))).transpose()?,
         };
-        self.begin_wait(Phase::Waiting(None), None, Awaiting::Task(Box::new(task)))
+        if task.people.is_empty() {
+            return Err(Fault::expression("`for` names nobody"));
+        }
+        self.begin_wait(Phase::Waiting(None, Vec::new()), None, Awaiting::Task(Box::new(task)))
     }
 
     pub(crate) fn wake(&mut self, event: Event) -> Flow {
         self.touch();
-        let deadline = self.deadline();
+        let deadline = self.branch.deadline();
         match (&self.branch.frames.top.phase, event) {
             (Phase::Compensating(_), _) => self.undone(),
             (Phase::Fork(_), _) => self.branch.cursor = Cursor::Continue,
             (Phase::Child(id, _), event) => return self.child_event(id.clone(), event),
-            (Phase::Waiting(_), Event::Message(arm, data)) => drop(self.take_arm(arm, data)),
-            (Phase::Waiting(_), Event::Answer { by, at, data }) => return self.answered(by, at, data),
-            (&Phase::Waiting(Some((due, arm))), _) if deadline.is_none_or(|(_, deadline)| due <= deadline) => {
+            (Phase::Waiting(..), Event::Message(arm, data)) => drop(self.take_arm(arm, data)),
+            (Phase::Waiting(..), Event::Answer { by, at, data }) => return self.answered(by, at, data),
+            (&Phase::Waiting(Some((due, arm)), _), _)
+                if due <= self.env.now && deadline.is_none_or(|(_, deadline)| due <= deadline) =>
+            {
                 self.take_arm(arm, Json::NULL);
             }
-            (Phase::Waiting(_), _) => {
+            (Phase::Waiting(..), _) => {
                 self.branch.cursor = Cursor::Attempt;
-                if let Some((frame, _)) = deadline {
+                // A migration may have put the time-out off since its timer fired, and then the wait begins again.
+                if let Some(frame) = self.timed_out() {
                     if frame != self.top_index() {
                         self.note(Happening::Withdrawn);
                     }

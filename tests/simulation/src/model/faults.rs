@@ -1,6 +1,6 @@
 //! Retries, handlers, rollbacks, compensation, and what the operator does about the rest.
 
-use sprag_engine::{Action, Happening};
+use sprag_engine::{Action, Happening, Status};
 
 use super::{Around, BY_HAND, Done, Event, Exit, Fault, REPROCESSES, Run};
 use crate::project::{Handler, Kind, Step};
@@ -152,10 +152,21 @@ impl<'p> Run<'p, '_> {
                 return Err(Exit::Undecided);
             }
             self.boundary();
-            if let Done::Step(step, env) = done {
-                let present = std::mem::replace(&mut self.env, env);
-                self.block(&step.undo).map_err(|_| Exit::Undecided)?;
-                self.env = present;
+            match done {
+                Done::Step(step, env) => {
+                    let present = std::mem::replace(&mut self.env, env);
+                    self.block(&step.undo).map_err(|_| Exit::Undecided)?;
+                    self.env = present;
+                }
+                Done::CompletedChild(done, life) => {
+                    let own = (std::mem::replace(&mut self.done, done), std::mem::take(&mut self.history));
+                    self.compensate(0)?;
+                    let life = &mut self.expected.lives[life];
+                    (life.status, life.output) = (Status::Cancelled, None);
+                    life.transactions.extend(super::transactions(&self.history));
+                    (self.done, self.history) = own;
+                }
+                Done::FailedChild => {}
             }
         }
         self.around = around;

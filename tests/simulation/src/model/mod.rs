@@ -90,6 +90,8 @@ enum Variable {
 enum Done<'p> {
     Step(&'p Step, Env),
     FailedChild,
+    /// What a child has done, and its place among the expected lives.
+    CompletedChild(Vec<Done<'p>>, usize),
 }
 
 struct Effect {
@@ -135,14 +137,14 @@ pub fn expect(project: &Project, process: usize, tag: &str, n: i64) -> Option<Ex
     }
 }
 
-/// Runs an instance to its end, and then those that it starts.
+/// Runs an instance to its end, and then those that it starts. Returns its output, and what it could still undo.
 fn live<'p>(
     project: &'p Project,
     expected: &mut Expected,
     process: &'p Process,
     env: Env,
     is_child: bool,
-) -> Result<i64, Exit> {
+) -> Result<(i64, Option<Done<'p>>), Exit> {
     let tag = env.tag.clone();
     let (around, done, effects, history, reply, reprocesses, forks, savepoints, compensated, escapes) =
         Default::default();
@@ -171,9 +173,9 @@ fn live<'p>(
         Err(exit) => run.compensate(0).map(|()| Err(exit))?,
         Ok(output) => Ok(output),
     };
-    let Run { effects, history, reply, .. } = run;
-    let transactions = history.split(Option::is_none).filter(|events| !events.is_empty() && !process.is_stateless);
-    let transactions = transactions.map(|events| events.iter().flatten().copied().collect()).collect();
+    let Run { effects, history, reply, done, .. } = run;
+    let transactions = if process.is_stateless { Vec::new() } else { transactions(&history) };
+    let undoable = (!done.is_empty()).then(|| Done::CompletedChild(done, expected.lives.len()));
     let status = if outcome.is_ok() { Status::Completed } else { Status::Cancelled };
     expected.lives.push(Life { tag, status, output: outcome.as_ref().ok().copied(), reply, transactions });
     for Effect { tag, n, starts, .. } in effects {
@@ -184,7 +186,12 @@ fn live<'p>(
             return Err(Exit::Undecided);
         }
     }
-    outcome
+    outcome.map(|output| (output, undoable))
+}
+
+fn transactions(history: &[Option<Event>]) -> Vec<Vec<Event>> {
+    let commits = history.split(Option::is_none).filter(|events| !events.is_empty());
+    commits.map(|events| events.iter().flatten().copied().collect()).collect()
 }
 
 impl Env {

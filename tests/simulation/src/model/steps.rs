@@ -67,7 +67,7 @@ impl<'p> Run<'p, '_> {
             Kind::Silence => return Err(Exit::Raised(Fault { name: "timeout", retryable: true })),
             Kind::Task => self.env.assign(step, n + 2),
             Kind::Reply if self.forks > 0 => return Err(Exit::Undecided),
-            Kind::Reply => self.reply = Some(n),
+            Kind::Reply => self.reply = self.reply.or(Some(n)),
             Kind::Run(callee) => self.run(step, *callee)?,
             Kind::Listen { .. } | Kind::Publish | Kind::Notify | Kind::Start(_) => {}
         }
@@ -160,7 +160,11 @@ impl<'p> Run<'p, '_> {
                     self.done.push(Done::FailedChild);
                     return Err(Exit::Raised(fault));
                 }
-                output => output?,
+                ended => {
+                    let (output, undoable) = ended?;
+                    self.done.extend(undoable.filter(|_| step.undo.is_empty()));
+                    output
+                }
             }
         };
         self.env.assign(step, output);
