@@ -132,11 +132,6 @@ impl Walk<'_> {
                 step.name, step.keyword
             ));
         }
-        let gives_result = self.is_run_frame(self.top_index())
-            || matches!(step.keyword, "call" | "run" | "start" | "for" | "task" | "receive");
-        if repair.result.as_ref().is_some_and(|result| !result.is_null()) && !gives_result {
-            return refuse(format!("`{}` is a `{}` step and has no result: edit `variables`", step.name, step.keyword));
-        }
         let declared = &self.process.variables;
         let variables = repair.variables.iter().flatten();
         if let Some((name, _)) = variables.clone().find(|(name, _)| !declared.contains(name)) {

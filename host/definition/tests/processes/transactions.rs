@@ -131,7 +131,7 @@ fn an_outside_call_after_state_in_one_transaction_is_a_warning() {
 #[test]
 fn a_fault_that_is_nearly_a_known_one_is_a_warning() {
     let with = |fault| format!("steps: [{{ raise: out-of-stock }}]\ncatch: [{{ fault: {fault}, steps: [] }}]");
-    warns(&with("→out-of-stok"), &["nothing is known to raise `out-of-stok`", "did you mean `out-of-stock`?"]);
+    warns(&with("→out-of-stok"), &["nothing is known to raise `out-of-stok`; did you mean `out-of-stock`?"]);
     warns(&with("→time-out"), &["did you mean `timeout`?"]);
     ["out-of-stock", "timeout", "something-else"].into_iter().for_each(|fault| drop(accepts(&with(fault))));
 }

@@ -57,7 +57,7 @@ impl Status {
         [Running, Waiting, Stopped, Suspended, Halted, Completed, Failed, Cancelled, Terminated]
     };
 
-    /// Whether nothing can ever move the instance again.
+    /// Whether nothing can move the instance again, except that a parent may cancel a child that has completed.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Cancelled | Self::Terminated)
     }

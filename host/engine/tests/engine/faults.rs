@@ -299,11 +299,3 @@ async fn a_fault_outside_the_steps_says_where_it_is() {
         }
     }
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_result_for_a_step_that_has_none_is_refused() {
-    let world = World::new("steps: [{ set: { x: '${1 / 0}' }, on-fault: stop }]").await;
-    world.run().await;
-    let refusal = repair(&world, r#"{"action": "complete", "result": 1}"#).await.unwrap_err();
-    assert!(refusal.to_string().contains("has no result: edit `variables`"));
-}

@@ -87,6 +87,7 @@ async fn lists_filter_and_page() {
     assert_eq!(admin.list("/v1/instances", "id").await, ["e", "d", "c", "b", "a"]);
     assert_eq!(admin.list("/v1/instances?process=listen", "id").await, ["d", "c", "a"]);
     assert_eq!(admin.list("/v1/instances?status=completed", "id").await, ["e", "b"]);
+    assert_eq!(admin.list("/v1/instances?process=&status=completed&limit=", "id").await, ["e", "b"]);
     assert!(admin.list("/v1/instances?process=listen&status=failed", "id").await.is_empty());
 }
 

@@ -47,6 +47,13 @@ impl Judge<'_> {
         for shown in &log.shown_instances {
             let holds = match evidence.instances.get(&shown.id).map(|record| &record.instance) {
                 None => self.world.project.is_volatile || (shown.mode == Mode::Stateless && shown.status.has_ended()),
+                // A parent that compensates has its completed children undo their work.
+                Some(last)
+                    if shown.status == Status::Completed && last.parent.is_some() && last.status != shown.status =>
+                {
+                    let mut history = evidence.instances[&shown.id].history.iter();
+                    history.any(|item| item.event == Happening::Cancelled && item.by.is_none())
+                }
                 Some(last) if shown.status.is_final() => {
                     (last.started_at, last.status, &last.output) == (shown.started_at, shown.status, &shown.output)
                 }
