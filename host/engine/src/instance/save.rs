@@ -163,6 +163,11 @@ impl Loaded {
         }
         let none = Written::default();
         let written = self.written.as_ref().unwrap_or(&none);
+        // No later commit will come to delete what this one makes garbage.
+        if self.branches.len() == 0 {
+            let kept = staged.values.as_ref().map_or(&written.value_roots, |(_, roots)| roots);
+            self.heap.all_but(kept).for_each(|number| work.txn.delete(part_key(serial, PartKind::Object, number)));
+        }
         if history.count() > 0 {
             let (recent, older) = history.append_to(&written.history, self.record.commits, self.record.history_len);
             for (end, row) in older {
@@ -234,6 +239,9 @@ impl Loaded {
                 None => written.branch_roots.remove(&number),
             };
             self.heap.release(old.unwrap_or_default());
+        }
+        if self.branches.len() == 0 {
+            self.heap.clear_garbage();
         }
     }
 

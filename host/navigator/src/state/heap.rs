@@ -106,6 +106,11 @@ impl Heap {
         &self.garbage
     }
 
+    /// The rows that would be garbage if nothing were left but plain values with these roots.
+    pub fn all_but(&self, Roots(kept): &Roots) -> impl Iterator<Item = u64> {
+        self.objects.keys().copied().filter(|number| !kept.contains(number))
+    }
+
     /// Says that the rows of [`Heap::garbage`] are gone.
     pub fn clear_garbage(&mut self) {
         self.garbage.clear();
