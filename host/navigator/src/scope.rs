@@ -10,6 +10,9 @@ use crate::{
     walk::Walk,
 };
 
+/// Each name gets a row.
+const MOST_PEOPLE: usize = 10_000;
+
 impl Scope for Walk<'_> {
     fn get(&self, name: &str) -> Option<Json> {
         let (run, instance) = (&self.branch.runs.top, self.env.instance);
@@ -86,6 +89,9 @@ impl Walk<'_> {
     pub(crate) fn people(&self, key: &str, template: &Template) -> Result<Vec<Name>, Fault> {
         let value = self.eval(template)?;
         let entries = value.as_array().unwrap_or(std::slice::from_ref(&value));
+        if entries.len() > MOST_PEOPLE {
+            return Err(Fault::limit(format!("`{key}` has more than {MOST_PEOPLE} names: use a group")));
+        }
         let name = |entry: &Json| match entry.as_str() {
             Some(name) => short_text(key, name),
             None => Err(wrong_type(key, "a name or a list of names", entry)),

@@ -1,3 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 use sprag_types::{Json, JsonError, Limits, View};

@@ -34,7 +34,8 @@ pub(crate) fn state_key(bucket: &str, key: &str) -> Result<RowKey, Fault> {
 
 pub(crate) fn state_range(bucket: &str, prefix: &str, after: Option<&str>) -> Result<Range, Fault> {
     let range = state_key(bucket, prefix)?.range();
-    after.map_or(Ok(range.clone()), |after| Ok(range.after(&state_key(bucket, after)?)))
+    let Some(after) = after else { return Ok(range) };
+    Ok(range.after(&state_key(bucket, after)?))
 }
 
 /// The bucket and key that [`state_key`] joined.

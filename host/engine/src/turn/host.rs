@@ -27,11 +27,12 @@ pub(super) struct CallHost {
     /// The most that the transaction may hold.
     room: usize,
     outside: bool,
-    session: Mutex<Session>,
+    access: Mutex<Access>,
     output: parking_lot::Mutex<Option<String>>,
 }
 
-struct Session {
+/// The call's access to its transaction.
+struct Access {
     txn: Txn,
     is_open: bool,
     used_state: bool,
@@ -69,10 +70,10 @@ pub(super) struct Closer<'h>(&'h CallHost);
 
 impl Drop for Closer<'_> {
     fn drop(&mut self) {
-        if let Ok(mut session) = self.0.session.try_lock()
-            && std::mem::take(&mut session.is_open)
+        if let Ok(mut access) = self.0.access.try_lock()
+            && std::mem::take(&mut access.is_open)
         {
-            session.txn = self.0.node.db.begin();
+            access.txn = self.0.node.db.begin();
         }
     }
 }
@@ -95,7 +96,7 @@ impl CallHost {
             key: call.key,
             room,
             outside,
-            session: Mutex::new(Session { txn, is_open: true, used_state: false, has_written: false, doom: None }),
+            access: Mutex::new(Access { txn, is_open: true, used_state: false, has_written: false, doom: None }),
             output: Default::default(),
         }
     }
@@ -106,10 +107,10 @@ impl CallHost {
 
     /// Gives back the transaction, with how the call ended and whether it used state.
     pub async fn close(&self, result: Result<Json, Failure>) -> (Txn, Result<(Returned, bool)>) {
-        let mut session = self.session.lock().await;
-        session.is_open = false;
-        let mut txn = std::mem::replace(&mut session.txn, self.node.db.begin());
-        let (result, cut_off) = match session.doom.take() {
+        let mut access = self.access.lock().await;
+        access.is_open = false;
+        let mut txn = std::mem::replace(&mut access.txn, self.node.db.begin());
+        let (result, cut_off) = match access.doom.take() {
             Some(Doom::Engine(error)) => return (txn, Err(error)),
             Some(Doom::Fault(fault)) => (Err(fault), true),
             None => {
@@ -117,21 +118,21 @@ impl CallHost {
                 (result.map_err(Failure::into_fault), cut_off)
             }
         };
-        match (session.has_written, result.is_ok()) {
+        match (access.has_written, result.is_ok()) {
             (true, true) => txn.release(),
             (true, false) => txn.rollback(),
             (false, _) => {}
         }
-        (txn, Ok((Returned { result, cut_off, output: self.output.lock().take() }, session.used_state)))
+        (txn, Ok((Returned { result, cut_off, output: self.output.lock().take() }, access.used_state)))
     }
 
-    async fn session(&self) -> Result<MutexGuard<'_, Session>, Fault> {
-        let mut session = self.session.lock().await;
-        if !session.is_open || session.doom.is_some() {
+    async fn access(&self) -> Result<MutexGuard<'_, Access>, Fault> {
+        let mut access = self.access.lock().await;
+        if !access.is_open || access.doom.is_some() {
             return Err(abandoned());
         }
-        session.used_state = true;
-        Ok(session)
+        access.used_state = true;
+        Ok(access)
     }
 
     /// An outside call could show what it reads to anyone, so it is given only what is durable.
@@ -143,25 +144,25 @@ impl CallHost {
     }
 
     async fn write(&self, bucket: &str, key: &str, value: Option<Json>) -> Result<(), Fault> {
-        let mut session = self.session().await?;
+        let mut access = self.access().await?;
         let written = (|| {
             let key = state_key(bucket, key)?;
             value.iter().try_for_each(|value| self.node.limits().check_value("a value of state", value))?;
-            if !std::mem::replace(&mut session.has_written, true) {
-                session.txn.savepoint();
+            if !std::mem::replace(&mut access.has_written, true) {
+                access.txn.savepoint();
             }
             match value {
-                Some(value) => session.txn.put(key, value.text().into_owned()),
-                None => session.txn.delete(key),
+                Some(value) => access.txn.put(key, value.text().into_owned()),
+                None => access.txn.delete(key),
             }
-            let fits = session.txn.written_bytes() <= self.room;
+            let fits = access.txn.written_bytes() <= self.room;
             fits.then_some(()).ok_or_else(|| too_large(self.node.limits().transaction_size).into())
         })();
-        session.conclude(written)
+        access.conclude(written)
     }
 }
 
-impl Session {
+impl Access {
     fn conclude<T>(&mut self, outcome: Result<T, Doom>) -> Result<T, Fault> {
         outcome.map_err(|doom| match self.doom.insert(doom) {
             Doom::Fault(fault) => fault.clone(),
@@ -188,14 +189,14 @@ impl Host for CallHost {
     }
 
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault> {
-        let mut session = self.session().await?;
+        let mut access = self.access().await?;
         let found = async {
-            let row = session.txn.get(&state_key(bucket, key)?).await?;
-            self.settle(&mut session.txn).await?;
+            let row = access.txn.get(&state_key(bucket, key)?).await?;
+            self.settle(&mut access.txn).await?;
             Ok(row.map(|row| state_value(&row)).transpose()?)
         };
         let found = found.await;
-        session.conclude(found)
+        access.conclude(found)
     }
 
     async fn set(&self, bucket: &str, key: &str, value: Json) -> Result<(), Fault> {
@@ -213,11 +214,11 @@ impl Host for CallHost {
         after: Option<&str>,
         limit: u32,
     ) -> Result<Vec<(String, Json)>, Fault> {
-        let mut session = self.session().await?;
+        let mut access = self.access().await?;
         let most = self.node.limits().value_size;
         let found = async {
             let rows =
-                session.txn.scan(state_range(bucket, prefix, after)?, Limit::rows(limit as usize).bytes(most)).await?;
+                access.txn.scan(state_range(bucket, prefix, after)?, Limit::rows(limit as usize).bytes(most)).await?;
             // Fewer than were asked for would tell the activity that there are no more.
             if rows.len() < limit as usize
                 && rows.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > most
@@ -228,11 +229,11 @@ impl Host for CallHost {
                 ))
                 .into());
             }
-            self.settle(&mut session.txn).await?;
+            self.settle(&mut access.txn).await?;
             Ok(rows.iter().map(|(key, value)| state_entry(key, value)).collect::<Result<_>>()?)
         };
         let found = found.await;
-        session.conclude(found)
+        access.conclude(found)
     }
 
     fn log(&self, level: Level, message: &str) {

@@ -5,18 +5,14 @@
 mod beside;
 mod call;
 mod effects;
+mod guard;
 mod host;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU8, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 pub(crate) use beside::discard_orphaned_receipts;
 pub(crate) use effects::Effects;
+pub(crate) use guard::Guard;
 use sprag_navigator::{Branch, CallRequest, Env, Input, Next, Receipt, advance};
 use sprag_store::{Bytes, Mark, Txn};
 use sprag_types::{Fault, units};
@@ -69,30 +65,6 @@ pub(crate) struct Boundary {
     pub branch: Branch,
     /// The call that the commit marks as begun.
     pub marks: Option<Box<CallRequest>>,
-}
-
-/// Settles the race between a turn that is about to act beyond its transaction and an owner that wants to drop it.
-#[derive(Default)]
-pub(crate) struct Guard(AtomicU8);
-
-impl Guard {
-    const OPEN: u8 = 0;
-    const BOUND: u8 = 1;
-    const DROPPED: u8 = 2;
-
-    fn decide(&self, verdict: u8) -> bool {
-        self.0.compare_exchange(Self::OPEN, verdict, SeqCst, SeqCst).err().is_none_or(|earlier| earlier == verdict)
-    }
-
-    /// Binds the turn to reach its boundary, unless it is being dropped.
-    pub fn bind(&self) -> bool {
-        self.decide(Self::BOUND)
-    }
-
-    /// Whether the turn may be dropped. If so, it can no longer be bound.
-    pub fn release(&self) -> bool {
-        self.decide(Self::DROPPED)
-    }
 }
 
 impl Turn {

@@ -80,6 +80,7 @@ async fn a_key_that_the_store_could_not_hold_is_a_fault_of_its_step() {
         r#"{ call: t.do, with: { get: "${input}" } }"#,
         r#"{ receive: { channel: c, key: "${input}" } }"#,
         r#"{ notify: { to: "${input}", title: t } }"#,
+        r#"{ task: { for: "${range(10001).map(n, string(n))}", title: t } }"#,
     ] {
         let world = World::new(&format!("steps: [{step}]")).await;
         world.launch_as("p", "i", &format!(r#""{}""#, "x".repeat(3000))).await;

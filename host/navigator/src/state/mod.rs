@@ -2,14 +2,16 @@
 
 mod branch;
 mod chain;
+mod cursor;
 mod frame;
 mod heap;
 mod stack;
 mod vars;
 
-pub use branch::{Branch, Position, Standing};
-pub(crate) use branch::{Cursor, Halt, Halted, Open, Outcome, Reason, Run, Unwind};
+pub use branch::Branch;
+pub(crate) use branch::Run;
 pub(crate) use chain::Chain;
+pub(crate) use cursor::{Cursor, Halt, Halted, Open, Outcome, Reason, Unwind};
 pub(crate) use frame::*;
 pub(crate) use heap::Shared;
 pub use heap::{Heap, Roots, Value};

@@ -175,7 +175,7 @@ fn live<'p>(
     };
     let Run { effects, history, reply, done, .. } = run;
     let transactions = if process.is_stateless { Vec::new() } else { transactions(&history) };
-    let undoable = (!done.is_empty()).then(|| Done::CompletedChild(done, expected.lives.len()));
+    let undoable = (!done.is_empty()).then_some(Done::CompletedChild(done, expected.lives.len()));
     let status = if outcome.is_ok() { Status::Completed } else { Status::Cancelled };
     expected.lives.push(Life { tag, status, output: outcome.as_ref().ok().copied(), reply, transactions });
     for Effect { tag, n, starts, .. } in effects {
