@@ -99,7 +99,7 @@ impl Engine {
 
 async fn supervise(current: Weak<Current>, mut node: Arc<Node>) {
     while let Some(error) = node.abandoned.run_until_cancelled(node.db.failed()).await {
-        tracing::error!(%error, "running work is discarded until the store is back");
+        tracing::error!(%error, "the store has failed: running work is discarded, and instances that were only in memory are lost");
         node.abandon();
         let mut pause = Duration::from_millis(50);
         let db = loop {

@@ -134,9 +134,11 @@ impl Walk<'_> {
 
     pub(crate) fn note_with(&mut self, index: usize, event: Happening, fill: impl FnOnce(&mut Entry)) {
         let (process, step) = self.step_at(index);
+        // A stateless instance, which is one savepoint, records only its faults.
+        let keeps_history = !self.branch.frames[0].savepoint;
         let frame = &mut self.branch.frames[index];
         let routine = matches!(event, Happening::Completed | Happening::Skipped | Happening::Caught);
-        if routine && !(self.keeps_history && (step.history || frame.eventful)) {
+        if routine && !(keeps_history && (step.history || frame.eventful)) {
             return;
         }
         frame.eventful |= !routine;

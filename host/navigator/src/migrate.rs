@@ -1,6 +1,6 @@
 //! Moving a branch to another version of its process.
 
-use sprag_definition::{Arm, Awaited, Block, Kind, Mode, Plans, Process, Step, StepId};
+use sprag_definition::{Arm, Awaited, Block, Kind, Plans, Process, Step, StepId};
 use sprag_types::Name;
 
 use crate::{
@@ -18,15 +18,7 @@ impl Branch {
     /// This branch as it stands in `new`. Variables that only `new` declares get their defaults.
     pub fn migrated(&self, old: &Plans, new: &Plans, env: &Env) -> Result<Self, Refusal> {
         let (moving, mut branch) = (Move { old, new }, self.clone());
-        let root = &self.runs[0].process;
         let has_begun = self.frames.top_index() > 0;
-        if has_begun
-            && moving.processes(root).is_ok_and(|(old, new)| old.mode != new.mode && new.mode == Mode::Stateless)
-        {
-            return Err(Refusal(format!(
-                "`{root}` is stateless in the new version, and has no checkpoints: give it `mode: stateful`"
-            )));
-        }
         for (index, frame) in self.frames.from(0) {
             let run = self.run_at(index);
             let id = moving.step(&run.process, frame.step, self.has_nothing_begun_at(index))?;
@@ -115,7 +107,7 @@ impl<'a> Move<'a> {
         let found = found.ok_or_else(|| match step.surroundings {
             None => Refusal(format!("the new version has no step `{}`", step.name)),
             Some(_) => Refusal(format!(
-                "step `{}` has no id, and its list has changed in the new version: change only that step",
+                "step `{}` has no id, and other steps in its list have changed in the new version",
                 step.name
             )),
         })?;

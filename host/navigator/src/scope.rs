@@ -28,7 +28,8 @@ impl Scope for Walk<'_> {
             }
             "steps" => Some(self.tasks()),
             "fault" => self.fault_in_hand().map(|fault| fault.to_json()),
-            _ => run.vars.get(name).or_else(|| self.process.constants.get(name)).cloned(),
+            // After a migration, a constant can have the name of an old variable.
+            _ => self.process.constants.get(name).or_else(|| run.vars.get(name)).cloned(),
         }
     }
 

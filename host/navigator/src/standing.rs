@@ -86,6 +86,15 @@ impl Branch {
         self.frames.from(self.floor()).any(|(_, frame)| matches!(frame.phase, Phase::Compensating(_)))
     }
 
+    /// Whether it is at an `at-most-once` call that may have taken effect, which an operator has to hear of.
+    pub fn is_in_doubt(&self) -> bool {
+        match (self.standing(), &self.frames.top.phase) {
+            (Standing::Stopped(fault), _) => fault.name == Fault::OUTCOME_UNKNOWN,
+            (_, Phase::Calling(attempt)) => attempt.in_doubt,
+            _ => false,
+        }
+    }
+
     /// Whether it wants the branches that it forked to end.
     pub fn is_ending_its_branches(&self) -> bool {
         matches!(&self.frames.top.phase, Phase::Fork(fork) if fork.ending.is_some())
@@ -136,11 +145,12 @@ impl Branch {
         let step = self.process_at(plans, index)?.steps.get(id.0 as usize)?;
         let child = self.child().cloned();
         let step = match &self.cursor {
-            _ if step.parent.is_some() || child.is_some() => &step.name,
-            Cursor::Halted(_) => self.faulted_at.as_ref().unwrap_or(&step.name),
+            _ if step.parent.is_some() => step.name.clone(),
+            _ if child.is_some() => "(undo)".into(),
+            Cursor::Halted(_) => self.faulted_at.as_ref().unwrap_or(&step.name).clone(),
             _ => return None,
         };
-        Some(Position { step: step.clone(), attempt, iteration: self.iteration_below(plans, index), child })
+        Some(Position { step, attempt, iteration: self.iteration_below(plans, index), child })
     }
 
     /// Whether every step that it names is in `plans`, as it is unless the store is damaged.

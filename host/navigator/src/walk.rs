@@ -43,16 +43,12 @@ pub(crate) struct Walk<'a> {
     pub branch: &'a mut Branch,
     pub env: &'a Env<'a>,
     pub ops: &'a mut Vec<Op>,
-    /// A stateless instance records only its faults.
-    pub keeps_history: bool,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(plans: &'a Plans, branch: &'a mut Branch, env: &'a Env, ops: &'a mut Vec<Op>) -> Result<Self, Refusal> {
-        let find = |frame| branch.process_at(plans, frame).ok_or_else(Refusal::damaged);
-        let (root, process) = (find(0)?, find(branch.frames.top_index())?);
-        let keeps_history = root.mode == sprag_definition::Mode::Stateful;
-        Ok(Self { plans, process, branch, env, ops, keeps_history })
+        let process = branch.process_at(plans, branch.frames.top_index()).ok_or_else(Refusal::damaged)?;
+        Ok(Self { plans, process, branch, env, ops })
     }
 
     fn take(&mut self, input: Input) -> Flow {

@@ -19,7 +19,7 @@ const fn kind(keyword: &'static str, own: &'static [&'static str], shared: &'sta
 
 pub(super) const KINDS: &[Grammar] = &[
     kind("call", &["with", "into", "participate", "at-most-once"], GROUP),
-    kind("set", &[], INSTANT),
+    kind("set", &["retry"], INSTANT),
     kind("snippet", &["with", "into"], GROUP),
     kind("scope", &[], GROUP),
     kind("transaction", &[], GROUP),
@@ -27,7 +27,7 @@ pub(super) const KINDS: &[Grammar] = &[
     kind("while", &["steps"], GROUP),
     kind("for", &["in", "steps", "concurrency", "collect", "into"], GROUP),
     kind("parallel", &["join"], GROUP),
-    kind("raise", &[], &[]),
+    kind("raise", &["retry", "on-fault"], &[]),
     kind("end", &["on-fault"], &[]),
     kind("wait", &["timeout"], INSTANT),
     kind("receive", &["into"], GROUP),

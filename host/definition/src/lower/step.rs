@@ -221,7 +221,6 @@ fn misplaced(grammar: &Grammar, key: &str) -> Misplaced {
     }
     let takers: Vec<&str> = Grammar::taking(key).filter(|keyword| is_supported(keyword)).collect();
     let help = match (keyword, key) {
-        ("raise", "on-fault") => "a fault that is raised always propagates".to_owned(),
         ("choice", "into") => "put it beside the `receive` whose data it gets".to_owned(),
         _ if takers.is_empty() => return None,
         _ => format!("it goes on {}", one_of(takers)),

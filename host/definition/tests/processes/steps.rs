@@ -39,7 +39,6 @@ fn options_go_only_where_they_make_sense() {
     bad("scope: [], →into: a", "`into` makes no sense on `scope`");
     bad("start: p, →participate: false", "it goes on `call` or `run`");
     bad("run: p, →at-most-once: true", "it goes on `call`");
-    bad("raise: x, →on-fault: stop", "always propagates");
     good("id: a, description: Adds., if: true, history: false, commit: own, on-fault: stop, catch: [{}], set: {}");
 }
 

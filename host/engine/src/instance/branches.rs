@@ -72,6 +72,11 @@ fn children(pairs: &BTreeSet<(u64, u64)>, parent: u64) -> impl Iterator<Item = u
     pairs.range((parent, 0)..=(parent, u64::MAX)).map(|(_, child)| *child)
 }
 
+/// An `undo` is never cut short, and only a cancel takes the place of the repair that a call in doubt needs.
+fn can_be_told(branch: &Branch, cancelling: bool) -> bool {
+    !branch.is_leaving() && !branch.is_undoing() && (cancelling || !branch.is_in_doubt())
+}
+
 impl Branches {
     pub fn len(&self) -> usize {
         self.slots.len()
@@ -146,26 +151,32 @@ impl Branches {
         self.woken.remove(&(number, wait.commit));
     }
 
+    /// Has the branches looked at again that a cancel can move.
+    pub fn reconsider_for_cancel(&mut self) {
+        self.candidates.push_back(ROOT);
+        self.candidates.extend(&self.stopped);
+    }
+
     /// Has a branch looked at again.
     pub fn reconsider(&mut self, number: u64) {
         self.candidates.push_back(number);
     }
 
-    /// Whether a branch has yet to be told to leave. An `undo` is never cut short.
+    /// Whether a branch has yet to be told to leave.
     fn must_leave(&self, number: u64, cancelling: bool) -> bool {
         let Some(Slot { branch, parent, .. }) = self.get(number) else { return false };
         let told = match parent {
             Some(parent) => !branch.is_over() && self.get(*parent).is_some_and(|up| up.branch.is_ending_its_branches()),
             None => cancelling,
         };
-        told && !branch.is_leaving() && !branch.is_undoing()
+        told && can_be_told(branch, cancelling)
     }
 
     /// Whether a branch, or one above it, is about to be told to leave.
     pub fn is_doomed(&self, number: u64, cancelling: bool) -> bool {
         let line = std::iter::successors(Some(number), |number| self.get(*number)?.parent);
-        let is_exposed = |branch: &Branch| !branch.is_undoing() && !branch.is_leaving();
-        let mut exposed = line.take_while(|number| self.get(*number).is_some_and(|slot| is_exposed(&slot.branch)));
+        let mut exposed =
+            line.take_while(|number| self.get(*number).is_some_and(|slot| can_be_told(&slot.branch, cancelling)));
         let has_lost = |number| {
             let parent = self.get(number).filter(|slot| !slot.branch.is_over()).and_then(|slot| slot.parent);
             parent.is_some_and(|parent| children(&self.decisive_children, parent).next().is_some())

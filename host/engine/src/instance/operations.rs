@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sprag_definition::Mode;
 use sprag_navigator::{Entry, Happening, Repair, Standing};
 use sprag_types::Name;
 
@@ -129,6 +130,8 @@ impl Loaded {
         }
         let refused = |why| Error::Refused(format!("instance {} cannot be moved: {why}", self.id()));
         let mode = new.process(&self.origin.process).map_err(|error| refused(error.to_string()))?.mode;
+        // One that has checkpoints goes on having them, where it faults or ends.
+        let mode = if self.record.mode == Mode::Stateful { Mode::Stateful } else { mode };
         let env = self.origin.env(work.node);
         let moved = self.branches.iter().map(|(number, slot)| {
             let branch = slot.branch.migrated(&old.plans, &new.plans, &env).map_err(|why| refused(why.0))?;

@@ -85,8 +85,8 @@ impl Loaded {
         let mut slots: Vec<_> =
             edit.slots.into_iter().map(|(number, slot)| (number, self.branches.replace(number, slot))).collect();
         slots.reverse();
-        if edit.record.cancelling {
-            self.branches.reconsider(ROOT);
+        if edit.record.cancelling && !self.record.cancelling {
+            self.branches.reconsider_for_cancel();
         }
         Edit {
             record: mem::replace(&mut self.record, edit.record),

@@ -283,7 +283,7 @@ async fn a_groups_retry_does_not_repeat_an_at_most_once_call_either() {
     .await;
     world.launch().await;
     assert_eq!(world.after("i", "1m").await.trouble(), (Status::Stopped, "outcome-unknown"));
-    assert_eq!(world.tags(), "pay other other");
+    assert_eq!(world.tags(), "pay other");
     world.repair("i", Repair::new(Action::Retry), &admin()).await.unwrap();
     world.settled("i").await.done();
     assert_eq!((world.calls("pay").len(), world.keys("pay")), (2, 1));
@@ -298,4 +298,41 @@ async fn a_fault_outside_the_steps_says_where_it_is() {
             assert_eq!(World::new(&format!("mode: {mode}\n{process}")).await.run().await.at(), place);
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_race_that_is_won_still_waits_for_the_repair_of_a_call_in_doubt() {
+    for (crashes, cancels) in [(false, false), (true, false), (false, true)] {
+        let mut world = World::new(
+            r#"
+            steps:
+              - parallel:
+                  - steps: [{ call: out.do, with: { tag: pay, sleep: 1m }, at-most-once: true, timeout: 10s }, { call: t.do, with: { tag: never } }]
+                  - steps: [{ wait: 1s }]
+                join: any"#,
+        )
+        .await;
+        world.launch().await;
+        pass("2s").await;
+        if crashes {
+            world.crash().await;
+        }
+        assert_eq!(world.settled("i").await.trouble(), (Status::Stopped, "outcome-unknown"));
+        if cancels { world.cancel("i", &admin()).await } else { repair(&world, r#"{"action": "complete"}"#).await }
+            .unwrap();
+        let status = if cancels { Status::Cancelled } else { Status::Completed };
+        assert_eq!((world.settled("i").await.status, world.tags().as_str()), (status, "pay"));
+        world.assert_tidy().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_raise_can_be_retried_and_never_stops() {
+    let world =
+        World::new("steps: [{ id: r, raise: { name: x, retryable: true }, retry: { attempts: 2 }, on-fault: stop }]")
+            .await;
+    assert_eq!(
+        (world.run().await.status, world.story().await.as_str()),
+        (Status::Failed, "r:faulted | r:faulted r:failed")
+    );
 }

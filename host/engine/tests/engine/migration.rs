@@ -66,7 +66,9 @@ async fn a_step_without_an_id_moves_only_while_its_list_is_unchanged() {
     let world = World::new("steps: [{ wait: 1h }]\noutput: old").await;
     world.launch().await;
     world.deploy("steps: [{ wait: 1h }, { wait: 1h }]").await;
-    assert!(world.migrate("i", &admin()).await.unwrap_err().to_string().contains("its list has changed"));
+    assert!(
+        world.migrate("i", &admin()).await.unwrap_err().to_string().contains("other steps in its list have changed")
+    );
     world.deploy("steps: [{ wait: 1h }]\noutput: new").await;
     world.migrate("i", &admin()).await.unwrap();
     assert_eq!(world.settled("i").await.done(), r#""new""#);
@@ -161,4 +163,16 @@ async fn a_step_that_has_failed_can_be_corrected_in_place() {
         world.reprocess("i", true, &admin()).await.unwrap();
         assert_eq!((world.settled("i").await.done().as_str(), world.tags().as_str()), ("1", "a"));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fix_may_make_the_process_stateless_and_a_variable_a_constant() {
+    let world =
+        World::new("steps: [{ id: a, set: { v: 1 } }, { id: b, call: t.do, with: { fail: oops }, on-fault: stop }]")
+            .await;
+    world.run().await;
+    world.deploy("constants: { v: 5 }\nsteps: [{ id: b, call: t.do }, { id: c, call: t.do }]\noutput: ${v}").await;
+    world.repair("i", json(r#"{"action": "retry", "latest": true}"#).to().unwrap(), &admin()).await.unwrap();
+    assert_eq!(world.settled("i").await.done(), "5");
+    assert!(world.story().await.ends_with("| b c"));
 }

@@ -24,6 +24,7 @@ impl<'a> Walk<'a> {
             _ => Attempt::new(place, self.past_rollbacks(key), input.clone(), self.top_index()),
         };
         attempt.key = self.branch.recalled.unused(attempt.key);
+        attempt.in_doubt = call.at_most_once;
         let left = self.branch.deadline().map(|(_, deadline)| deadline.since(self.env.now));
         // An `undo` is owed even if a crash hides how the call ended. The boundary that says so is there already.
         let may_owe_undo = call.outside && !step.undo.is_empty() && step.commit_before;
@@ -69,7 +70,10 @@ impl<'a> Walk<'a> {
                 self.settle_call(cut_off);
                 match self.timed_out() {
                     _ if cut_off && call.at_most_once => self.stop_unknown(&fault.to_string(), output),
-                    Some(frame) if cut_off => self.time_out(frame, output),
+                    Some(frame) if cut_off => {
+                        self.note(Happening::Withdrawn);
+                        self.time_out(frame, output);
+                    }
                     _ => self.fault(fault, output),
                 }
             }

@@ -40,6 +40,7 @@ pub(super) async fn release(api: Api, caller: Caller<Anyone>, Path([id]): Path<1
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Assignment {
+    #[serde(alias = "user")]
     to: Name,
 }
 
