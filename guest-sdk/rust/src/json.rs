@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{Fault, Result};
 
 pub(crate) fn write(what: Arguments<'_>, value: &(impl Serialize + ?Sized)) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Fault::invalid_data(format!("{what} cannot be JSON: {error}")))
+    sprag_finite::to_string(value).map_err(|error| Fault::invalid_data(format!("{what} cannot be JSON: {error}")))
 }
 
 pub(crate) fn read<T: DeserializeOwned>(what: Arguments<'_>, text: &str) -> Result<T> {

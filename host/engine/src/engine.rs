@@ -27,7 +27,9 @@ struct Current(RwLock<Arc<Node>>);
 
 impl Drop for Current {
     fn drop(&mut self) {
-        self.0.get_mut().abandon();
+        let node = self.0.get_mut();
+        node.abandon();
+        node.db.retire();
     }
 }
 

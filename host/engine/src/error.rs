@@ -35,7 +35,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn stopping() -> Self {
-        Self::Unavailable("the node is stopping".into())
+        Self::Unavailable("the node is stopping or has stopped".into())
     }
 
     pub(crate) fn no_instance() -> Self {

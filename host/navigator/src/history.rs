@@ -36,7 +36,7 @@ pub struct Entry {
     /// The fault.
     #[n(8)]
     pub fault: Option<Box<Fault>>,
-    /// What a faulted activity printed, or what an operator asked for.
+    /// What a faulted activity printed, what an operator asked for, or why the instance was halted.
     #[n(9)]
     pub detail: Option<String>,
 }

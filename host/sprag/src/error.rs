@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Diagnostic, EngineError, Instance, Severity, StoreError};
+use crate::{Diagnostic, EngineError, Instance, Severity, Status, StoreError};
 
 /// Why an engine did not open, or a run gave no result.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -18,7 +18,8 @@ pub enum Error {
     /// The engine did not do what was asked.
     #[error(transparent)]
     Engine(#[from] EngineError),
-    /// The instance neither replied nor completed. It failed, stopped or was ended, or the engine is stopping.
+    /// The instance neither replied nor completed. It failed, stopped or was ended, or the engine stopped or runs
+    /// nothing.
     #[error(fmt = no_result)]
     Instance(Box<Instance>),
     /// The instance gave its result, which does not fit the type that was asked for.
@@ -32,11 +33,13 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the project, the store or what was sent is to blame, as opposed to an operation that failed.
+    /// Whether the project, the store or what was sent is to blame, as opposed to an operation or a run that failed.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Project(_) | Self::Setup(_) | Self::Store(_) => true,
-            Self::Engine(error) => matches!(error, EngineError::Invalid(_) | EngineError::TooLarge(_)),
+            Self::Engine(error) => {
+                matches!(error, EngineError::Invalid(_) | EngineError::TooLarge(_) | EngineError::NotFound(_))
+            }
             Self::Instance(_) | Self::Output { .. } => false,
         }
     }
@@ -49,5 +52,8 @@ fn errors(diagnostics: &[Diagnostic], f: &mut fmt::Formatter<'_>) -> fmt::Result
 
 fn no_result(Instance { id, process, status, fault, .. }: &Instance, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     write!(f, "the instance {id} of `{process}` is {status}")?;
+    if matches!(status, Status::Running | Status::Waiting | Status::Halted) {
+        f.write_str(", and this engine leaves it for the next to finish")?;
+    }
     fault.iter().try_for_each(|fault| write!(f, ": {fault}"))
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sprag_store::{Commit, Limit, Range, Row, Tenure, Verdict};
+use sprag_store::{Commit, Limit, Range, Row, Seat, Tenure, Verdict};
 use tokio::sync::OnceCell;
 
 use crate::{Error, Project, RedbStore, Store, StoreError, blocking, create_data_dir, project::StoreUrl};
@@ -32,7 +32,7 @@ pub(crate) async fn open(project: &Project, missing: Missing) -> Result<Arc<dyn 
         StoreUrl::File(path) => {
             let file = StoreFile { path: project.dir().join(path), data_dir: project.data_dir().into() };
             if missing == Missing::Defer && file.is_missing() {
-                return Ok(Arc::new(Deferred { file, store: OnceCell::new() }));
+                return Ok(Arc::new(Deferred { file, store: OnceCell::new(), seat: Seat::default() }));
             }
             Ok(Arc::new(file.open().await.map_err(Error::Store)?))
         }
@@ -76,6 +76,7 @@ impl StoreFile {
 struct Deferred {
     file: StoreFile,
     store: OnceCell<RedbStore>,
+    seat: Seat,
 }
 
 impl Deferred {
@@ -96,6 +97,10 @@ impl Deferred {
 
 #[async_trait]
 impl Store for Deferred {
+    fn seat(&self) -> &Seat {
+        &self.seat
+    }
+
     async fn acquire(&self) -> Result<Tenure, StoreError> {
         if !self.store.initialized() && self.file.is_missing() {
             return Ok(Self::TENURE);

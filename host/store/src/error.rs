@@ -12,12 +12,15 @@ pub enum Error {
     /// A batch failed or may have failed, the back end cannot be reached, or the [`Db`](crate::Db) is closed.
     #[error("the store is unavailable: {0}")]
     Unavailable(Arc<str>),
-    /// Another process has the store open.
-    #[error("the store {place} is in use by another process")]
+    /// The store is open elsewhere.
+    #[error("the store {place} is in use by another process or engine")]
     Locked {
         /// The file, or the database and namespace.
         place: String,
     },
+    /// The same [`Store`](crate::Store) was given to an engine that is still open.
+    #[error("the store is in use by another engine: close that one first, or clone it to share it")]
+    Shared,
     /// The store was written by a later release.
     #[error("the store {place} has format {found}, and this version of Sprag reads up to {supported}: upgrade Sprag")]
     NewerFormat {

@@ -29,7 +29,7 @@ mod store;
 pub use backend::PostgresStore;
 pub use backend::{MemoryStore, RedbStore};
 pub use bytes::Bytes;
-pub use db::{Db, Mark, Txn};
+pub use db::{Db, Mark, Seat, Txn};
 pub use error::Error;
 pub use range::{Limit, Range};
 pub use store::{Check, Commit, Digest, Row, Stamp, Store, Tenure, Verdict, Write};

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use sha2::{Digest as _, Sha256};
 
-use crate::{Error, Limit, Range};
+use crate::{Error, Limit, Range, Seat};
 
 /// Ordered keys and bytes, kept durably.
 ///
@@ -12,6 +12,9 @@ use crate::{Error, Limit, Range};
 /// [`Tenure::fence`], and no scan returns it.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
+    /// Where [`Db::open`](crate::Db::open) finds out whether this process is writing to the store already.
+    fn seat(&self) -> &Seat;
+
     /// Makes the caller the sole writer, first recovering from any failure or [`close`](Store::close).
     ///
     /// Once it returns, all that can be read is durable, and no batch of an earlier tenure can still land.

@@ -154,7 +154,7 @@ impl Node {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.runs_instances() && self.admit().is_ok()
+        self.runs_instances() && self.admit().is_ok() && self.db.is_live()
     }
 
     /// Refuses new work while the node is stopping or has no store.

@@ -16,7 +16,8 @@ const PAGE: usize = 256;
 
 /// With `recover = false`: halts what a crash cut off, before anything can run it.
 pub(super) async fn halt_all(node: &Node) -> Result<()> {
-    post_to_all(node, status_index(None, Status::Running).range(), || Letter::Change(Change::Halt, None)).await?;
+    let halt = || Letter::Change(Change::Halt("a crash cut it off, and `recovery.recover` is false".into()), None);
+    post_to_all(node, status_index(None, Status::Running).range(), halt).await?;
     node.workload.idle().await;
     Ok(())
 }

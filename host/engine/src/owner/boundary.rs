@@ -44,7 +44,7 @@ impl Owner {
             Err(Quit::Error(error @ (Error::Damaged(_) | Error::Store(_)))) if self.instance.is_recorded() => {
                 tracing::error!(instance = self.instance.id().as_str(), %error, "an instance is halted, as it cannot be run");
                 drop(turn);
-                Box::pin(self.change(&Change::Halt)).await?;
+                Box::pin(self.change(&Change::Halt(error.to_string().into()))).await?;
             }
             Err(quit) => return Err(quit),
         }

@@ -21,8 +21,8 @@ pub(crate) enum Change {
     Operate(Box<(Operation, Actor)>),
     /// With its key in the inbox.
     Obey(Box<(Bytes, Order)>),
-    /// It is not to run until it is resumed.
-    Halt,
+    /// It is not to run until it is resumed, for this reason.
+    Halt(Box<str>),
     /// The node has started.
     Recover {
         halted_too: bool,
@@ -112,7 +112,7 @@ impl Owner {
             Change::Nothing => {}
             Change::Operate(operation) => self.operate(work, draft, &operation.0, Some(&operation.1.name)).await?,
             Change::Obey(order) => return self.obey(work, draft, &order.0, &order.1).await,
-            Change::Halt if status == Status::Running => record.hold = Some(Hold::Halted),
+            Change::Halt(_) if status == Status::Running => record.hold = Some(Hold::Halted),
             Change::Recover { halted_too }
                 if record.hold == Some(Hold::Drained) || (*halted_too && record.hold == Some(Hold::Halted)) =>
             {
@@ -123,10 +123,11 @@ impl Owner {
                 self.instance.store(work, &mut draft.edit).await?;
             }
             Change::Evict => return self.evict(work, draft).await,
-            Change::Halt | Change::Recover { .. } | Change::Drain => return Ok(Plan::Leave),
+            Change::Halt(_) | Change::Recover { .. } | Change::Drain => return Ok(Plan::Leave),
         }
         if self.instance.record.hold.is_none() && matches!(draft.edit.record.hold, Some(Hold::Halted | Hold::Drained)) {
-            draft.history.push(&Entry::new(Happening::Halted, work.now, None));
+            let detail = if let Change::Halt(why) = change { Some(why.to_string()) } else { None };
+            draft.history.push(&Entry { detail, ..Entry::new(Happening::Halted, work.now, None) });
         }
         Ok(Plan::Write)
     }

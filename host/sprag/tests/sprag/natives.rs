@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, future::pending, time::Duration};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sprag::{Builder, Context, Engine, Fault, Grants, Limits, Mode};
+use sprag::{Builder, Context, Duty, Engine, Fault, Grants, Limits, Mode, Paging, Status};
 
-use crate::support::{SANDBOX, assert_each_has, brief, calling, fault_of, in_memory};
+use crate::support::{PATIENCE, SANDBOX, assert_each_has, brief, calling, fault_of, in_memory};
 
 async fn open(builder: Builder) -> Engine {
     builder.process("p.yaml", calling("p", "my.own")).open().await.unwrap()
@@ -151,4 +151,36 @@ async fn names_must_be_well_formed_and_unique() {
             "`steps.step` is also the name of a native activity",
         ],
     );
+}
+
+#[tokio::test]
+async fn a_float_that_json_lacks_does_not_become_null() {
+    let divide = |context: Context, (stored, returned): (f64, f64)| async move {
+        context.state().set("b", "k", &(1.0 / stored)).await.map(|()| vec![None, Some(1.0 / returned)])
+    };
+    let engine = open(in_memory().pure_activity("my.own", divide)).await;
+    for input in [json!([0, 1]), json!([1, 0])] {
+        let fault = fault_of(&engine, "p", input).await;
+        assert!(fault.name == "invalid-data" && fault.message.ends_with("inf is not a finite number"), "{fault}");
+    }
+    assert_eq!(engine.state("b", "k").await.unwrap(), None);
+    assert!(engine.run::<Value>("p", &[f64::NAN, 1.0]).await.unwrap_err().is_bad_input());
+    assert_eq!(engine.run::<Value>("p", &[1, 2]).await.unwrap(), json!([null, 0.5]));
+}
+
+#[tokio::test]
+async fn history_says_which_activity_a_halted_instance_lacks() {
+    let builder = in_memory();
+    let with_it = builder.clone().duty(Duty::Nothing).activity("my.own", |_: Context, ()| async { Ok(()) });
+    let engine = open(with_it).await;
+    let error = engine.run_with_id::<Value>("p", "a", &()).await.unwrap_err();
+    assert!(error.to_string().contains("is running, and this engine leaves it for the next"), "{error}");
+    engine.close(PATIENCE).await.unwrap();
+
+    let engine = builder.open().await.unwrap();
+    engine.idle(Duration::ZERO).await.unwrap();
+    assert_eq!(engine.instance("a", Duration::ZERO).await.unwrap().status, Status::Halted);
+    let halt = engine.history("a", &Paging::default()).await.unwrap().items.pop().unwrap();
+    assert!(halt.detail.as_ref().is_some_and(|why| why.contains("my.own")), "{halt:?}");
+    assert!(engine.run::<Value>("unknown", &()).await.unwrap_err().is_bad_input());
 }

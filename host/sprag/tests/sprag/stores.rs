@@ -1,8 +1,8 @@
 //! Which store an engine opens, and when that is touched.
 
-use std::{fs, time::Duration};
+use std::{fs, sync::Arc, time::Duration};
 
-use sprag::{Duty, Engine, EngineError, Error, Filter, Paging, StoreError};
+use sprag::{Duty, Engine, EngineError, Error, Filter, MemoryStore, Paging, RedbStore, Store, StoreError};
 
 use crate::support::{ECHO, Folder, PATIENCE, with_variable};
 
@@ -117,4 +117,21 @@ async fn a_database_that_cannot_be_used_is_named_without_its_password() {
     let expected = if cfg!(feature = "postgres") { "shop" } else { "the feature `postgres`" };
     assert!(error.is_bad_input() && error.to_string().contains(expected), "{error}");
     assert!(!format!("{error} {error:?}").contains("hunter2"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_store_has_one_engine_at_a_time() {
+    let (folder, memory) = (Folder::new(""), MemoryStore::new());
+    let file: Arc<dyn Store> = Arc::new(RedbStore::open(folder.path("own.redb")).unwrap());
+    let stores: [[Arc<dyn Store>; 2]; 2] = [[file.clone(), file], [Arc::new(memory.clone()), Arc::new(memory)]];
+    for stores in stores {
+        let open = |turn: usize| Engine::builder().store(stores[turn % 2].clone()).open();
+        for turn in 0..20 {
+            // The last turn's engine has only been dropped.
+            let engine = open(turn).await.unwrap();
+            assert!(matches!(open(turn + 1).await, Err(Error::Store(StoreError::Shared))));
+            assert_eq!(engine.state("b", "turn").await.unwrap(), (turn > 0).then(|| (turn as i64 - 1).into()));
+            engine.set_state("b", "turn", (turn as i64).into()).await.unwrap();
+        }
+    }
 }

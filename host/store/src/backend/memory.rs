@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{checks_hold, take};
-use crate::{Commit, Error, Limit, Range, Row, Stamp, Store, Tenure, Verdict, Write};
+use crate::{Commit, Error, Limit, Range, Row, Seat, Stamp, Store, Tenure, Verdict, Write};
 
 /// How a [`MemoryStore`] misbehaves. The default is not at all. Delays run on tokio's clock.
 #[derive(Clone, Debug)]
@@ -46,6 +46,7 @@ pub struct MemoryStore {
     medium: Arc<Mutex<Medium>>,
     /// The value of [`Medium::crashes`] when this handle was made.
     crashes: u64,
+    seat: Seat,
 }
 
 struct Medium {
@@ -68,7 +69,7 @@ impl MemoryStore {
     pub fn with_faults(seed: u64, faults: Faults) -> MemoryStore {
         let rng = fastrand::Rng::with_seed(seed);
         let medium = Medium { rows: BTreeMap::new(), incarnation: 0, crashes: 0, batches: 0, writes: 0, faults, rng };
-        MemoryStore { medium: Arc::new(Mutex::new(medium)), crashes: 0 }
+        MemoryStore { medium: Arc::new(Mutex::new(medium)), crashes: 0, seat: Seat::default() }
     }
 
     /// Changes the faults from now on.
@@ -81,7 +82,7 @@ impl MemoryStore {
     pub fn crash(&self) -> MemoryStore {
         let mut medium = self.medium.lock();
         medium.crashes += 1;
-        MemoryStore { medium: self.medium.clone(), crashes: medium.crashes }
+        MemoryStore { medium: self.medium.clone(), crashes: medium.crashes, seat: Seat::default() }
     }
 
     /// How many batches have landed.
@@ -170,6 +171,10 @@ fn row((key, (stamp, value)): (&Bytes, &(Stamp, Bytes))) -> Row {
 
 #[async_trait]
 impl Store for MemoryStore {
+    fn seat(&self) -> &Seat {
+        &self.seat
+    }
+
     async fn acquire(&self) -> Result<Tenure, Error> {
         let mut medium = self.medium()?;
         medium.incarnation += 1;

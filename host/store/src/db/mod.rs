@@ -7,6 +7,7 @@ mod queues;
 mod range_set;
 mod readers;
 mod scan;
+mod seat;
 mod txn;
 
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use self::changes::Changes;
-use self::pipeline::{Pipeline, Writer, closed};
+use self::pipeline::{Pipeline, closed};
+pub use self::seat::Seat;
 pub use self::txn::Txn;
 use crate::{Error, Limit, Range, Store};
 
@@ -59,9 +61,7 @@ struct Running {
 
 impl Running {
     async fn start(store: Arc<dyn Store>, inherited: Mark) -> Result<Running, Error> {
-        let tenure = store.acquire().await?;
-        let pipeline = Arc::new(Pipeline::new(store, inherited));
-        let writer = tokio::spawn(Writer { pipeline: pipeline.clone(), tenure }.run());
+        let (pipeline, writer) = seat::take(store, inherited).await?;
         Ok(Running { pipeline, writer: Some(writer) })
     }
 
@@ -75,7 +75,7 @@ impl Running {
 }
 
 impl Db {
-    /// Takes over `store`, which no other `Db` may be using, and spawns the writer on the current tokio runtime.
+    /// Takes over `store`, unless another `Db` is using it, and spawns the writer on the current tokio runtime.
     pub async fn open(store: Arc<dyn Store>) -> Result<Db, Error> {
         let running = Running::start(store, Mark::default()).await?;
         Ok(Db(Arc::new(Handle { pipeline: running.pipeline.clone(), latest: Arc::new(Mutex::new(Some(running))) })))
@@ -141,6 +141,16 @@ impl Db {
         let failure = running.pipeline.failure();
         *latest = None;
         failure.map_or(released, Err)
+    }
+
+    /// Does at once what dropping the last clone would: refuses further commits, and leaves the store to the next `Db`.
+    pub fn retire(&self) {
+        self.pipeline().close();
+    }
+
+    /// Whether it takes commits.
+    pub fn is_live(&self) -> bool {
+        self.pipeline().live().is_ok()
     }
 
     fn pipeline(&self) -> &Pipeline {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio::time::{Instant, timeout_at};
 
 use super::Mark;
@@ -181,6 +181,8 @@ pub fn closed() -> Error {
 pub struct Writer {
     pub pipeline: Arc<Pipeline>,
     pub tenure: Tenure,
+    /// Keeps the next writer waiting.
+    pub _writing: OwnedMutexGuard<()>,
 }
 
 impl Writer {

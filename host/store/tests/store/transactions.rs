@@ -86,6 +86,10 @@ struct Counting(MemoryStore, Arc<AtomicUsize>);
 
 #[async_trait::async_trait]
 impl Store for Counting {
+    fn seat(&self) -> &sprag_store::Seat {
+        self.0.seat()
+    }
+
     async fn acquire(&self) -> Result<Tenure, Error> {
         self.0.acquire().await
     }

@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use super::{Json, JsonError};
 
 impl Json {
-    /// The JSON form of a Rust value.
+    /// The JSON form of a Rust value. NaN and infinity have none.
     pub fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, JsonError> {
-        Self::parse(&serde_json::to_string(value)?)
+        Self::parse(&sprag_finite::to_string(value)?)
     }
 
     /// Reads it as a Rust type.

@@ -14,7 +14,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Statement};
 
 use self::server::Server;
-use crate::{Check, Commit, Error, Limit, Range, Row, Stamp, Store, Tenure, Verdict, Write};
+use crate::{Check, Commit, Error, Limit, Range, Row, Seat, Stamp, Store, Tenure, Verdict, Write};
 
 /// Connections for reads, each of which pipelines its queries. Batches have one of their own.
 const READERS: usize = 3;
@@ -29,6 +29,7 @@ pub struct PostgresStore {
     session: Mutex<Option<Arc<Session>>>,
     /// The server process that last took the writer's lock for us, and when it started.
     lock_holder: Mutex<Option<(i32, SystemTime)>>,
+    seat: Seat,
 }
 
 struct Session {
@@ -53,7 +54,7 @@ impl PostgresStore {
     pub async fn connect(url: &str, namespace: &str) -> Result<PostgresStore, Error> {
         let server = Server::new(url, namespace)?;
         let session = Mutex::new(Some(Arc::new(Session::open(&server).await?)));
-        Ok(PostgresStore { server, session, lock_holder: Mutex::new(None) })
+        Ok(PostgresStore { server, session, lock_holder: Mutex::new(None), seat: Seat::default() })
     }
 
     fn session(&self) -> Result<Arc<Session>, Error> {
@@ -118,6 +119,10 @@ fn rows(server: &Server, reply: Result<Vec<tokio_postgres::Row>, tokio_postgres:
 
 #[async_trait]
 impl Store for PostgresStore {
+    fn seat(&self) -> &Seat {
+        &self.seat
+    }
+
     async fn acquire(&self) -> Result<Tenure, Error> {
         let server = &self.server;
         let locked = || Error::Locked { place: server.place.clone() };

@@ -22,7 +22,7 @@ use self::disk::{Disk, FileDisk};
 pub use self::power_cut::PowerCutDisk;
 use self::rows::Snapshot;
 use self::tree::Tree;
-use crate::{Commit, Error, Limit, Range, Row, Store, Tenure, Verdict};
+use crate::{Commit, Error, Limit, Range, Row, Seat, Store, Tenure, Verdict};
 
 /// The version of the tables and the journal.
 const FORMAT: u32 = 1;
@@ -35,6 +35,7 @@ pub struct RedbStore {
     shared: Arc<Shared>,
     /// Dropping it ends the thread.
     jobs: mpsc::Sender<Job>,
+    seat: Seat,
 }
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -69,7 +70,7 @@ impl RedbStore {
         let work = move || queue.into_iter().for_each(|job| job());
         let spawned = std::thread::Builder::new().name("sprag-store".into()).spawn(work);
         spawned.map_err(|error| Failure::from(error).at(&shared.place))?;
-        Ok(RedbStore { shared: Arc::new(shared), jobs })
+        Ok(RedbStore { shared: Arc::new(shared), jobs, seat: Seat::default() })
     }
 
     async fn blocking<T: Send + 'static>(
@@ -136,6 +137,10 @@ impl Drop for Shared {
 
 #[async_trait]
 impl Store for RedbStore {
+    fn seat(&self) -> &Seat {
+        &self.seat
+    }
+
     async fn acquire(&self) -> Result<Tenure, Error> {
         self.blocking(|shared| {
             shared.with_tree(|slot| {
