@@ -105,7 +105,7 @@ fn bad_arguments() {
                 ("list --status asleep", &["waiting"]),
                 ("list --cursor nonsense", &["cursor"]),
                 ("task list --group clerks", &["--user"]),
-                ("list --server https://127.0.0.1", &["--server needs a URL"]),
+                ("list --server ftp://127.0.0.1", &["--server needs a URL"]),
             ];
             cases.iter().for_each(|(command, words)| refused(project, command, words));
         },

@@ -20,7 +20,8 @@ fn root() -> &'static Path {
 /// A copy of the examples, with links to the plugins' sources, and `sprag` in `bin`.
 fn copy_examples() -> Project {
     let copy = Project::new(&[]);
-    for name in names_in(&root().join("examples")) {
+    // That one is a service, with a test of its own.
+    for name in names_in(&root().join("examples")).into_iter().filter(|name| name != "embedded") {
         let from = root().join("examples").join(&name);
         let processes = names_in(&from.join("processes")).into_iter().map(|file| format!("processes/{file}"));
         for file in processes.chain(["sprag.toml".into()]) {
@@ -82,7 +83,7 @@ fn follow(document: &str, example: &str) {
 
 #[test]
 fn every_example_is_tested() {
-    assert_eq!(names_in(&root().join("examples")), ["loan", "router", "saga", "shop"]);
+    assert_eq!(names_in(&root().join("examples")), ["embedded", "loan", "router", "saga", "shop"]);
 }
 
 #[test]

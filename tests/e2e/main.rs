@@ -2,17 +2,23 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod archiving;
+mod backups;
 mod bad_input;
 mod checking;
 mod crashes;
 mod documents;
+mod exposing;
 mod messages;
+mod observing;
 mod operating;
 mod people;
 mod printing;
 mod running;
 mod serving;
+mod sessions;
 mod state;
+mod stopping;
 mod versions;
 
 use serde_json::Value;
@@ -28,6 +34,15 @@ fn both_ways(project: impl Fn() -> Project, test: impl Fn(&Project)) {
     let server = project.serve();
     test(&project);
     server.stop();
+}
+
+fn postgres_url() -> String {
+    std::env::var("SPRAG_TEST_POSTGRES").expect("set SPRAG_TEST_POSTGRES, or use `-- --skip postgres`")
+}
+
+/// A `[store]` table with a namespace that no other test has.
+fn own_namespace() -> String {
+    format!("[store]\nnamespace = 'e2e_{}'", fastrand::u64(..))
 }
 
 /// One member of each item, which is text or missing.

@@ -33,7 +33,7 @@ fn needs_its_token_and_never_logs_it() {
 
     let token = server.token.clone();
     server.signal(Signal::INT);
-    let log = server.finish().exits(0).says("stopping").stderr.clone() + &created.stderr;
+    let log = server.finish().exits(0).says("phase=stopped").stderr.clone() + &created.stderr;
     assert!(![&token, created.exits(0).stdout.trim(), "a-guess"].iter().any(|token| log.contains(token)), "{log}");
 }
 
@@ -158,18 +158,6 @@ fn work_that_outlasts_the_timeout_is_halted() {
     server.client().post("/v1/processes/slow/instances?id=s&wait=0s", &json!(25_000)).is(202);
     server.stop();
     assert_eq!(project.json("show s")["status"], "halted");
-}
-
-#[test]
-fn a_second_signal_ends_it_at_once() {
-    let project = Project::new(&[SLOW]).with_probe();
-    let server = project.serve();
-    server.client().post("/v1/processes/slow/instances?id=s&wait=0s", &json!(20_000)).is(202);
-    server.signal(Signal::TERM);
-    eventually("it is stopping", || server.log().contains("stopping"));
-    server.signal(Signal::TERM);
-    server.finish().exits(143);
-    assert_eq!(project.json("show s")["status"], "running");
 }
 
 #[test]

@@ -60,12 +60,8 @@ fn reading_a_new_project_creates_no_store() {
 
 #[test]
 fn a_project_can_keep_its_store_in_postgres() {
-    let url = std::env::var("SPRAG_TEST_POSTGRES").expect("set SPRAG_TEST_POSTGRES, or use `-- --skip postgres`");
     let in_postgres = || {
-        let namespace = format!("e2e_{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos());
-        Project::new(&[LISTEN])
-            .with_env("SPRAG_STORE", &url)
-            .with_settings(&format!("[store]\nnamespace = '{namespace}'"))
+        Project::new(&[LISTEN]).with_env("SPRAG_STORE", &crate::postgres_url()).with_settings(&crate::own_namespace())
     };
     both_ways(in_postgres, |project| {
         project.sprag("run listen --id l").exits(3);

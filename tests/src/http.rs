@@ -11,7 +11,8 @@ use serde_json::Value;
 /// A blocking client, which keeps its connection until that breaks.
 pub struct Client {
     address: SocketAddr,
-    token: String,
+    /// The lines that every request has.
+    headers: String,
     connection: Option<BufReader<TcpStream>>,
 }
 
@@ -36,7 +37,13 @@ impl Response {
 impl Client {
     /// A client that connects with its first request.
     pub fn new(address: SocketAddr, token: &str) -> Self {
-        Self { address, token: token.into(), connection: None }
+        Self { address, headers: String::new(), connection: None }.with("Authorization", &format!("Bearer {token}"))
+    }
+
+    /// Adds a header to every request.
+    #[must_use]
+    pub fn with(self, name: &str, value: &str) -> Self {
+        Self { headers: format!("{}{name}: {value}\r\n", self.headers), ..self }
     }
 
     /// A `GET` that must get an answer.
@@ -54,8 +61,8 @@ impl Client {
     /// Sends a request once. After an error, its outcome is unknown.
     pub fn send(&mut self, method: &str, target: &str, body: &str) -> io::Result<Response> {
         let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
-        let Self { address, token, .. } = self;
-        let head = format!("Host: {address}\r\nAuthorization: Bearer {token}\r\nContent-Length: {}", body.len());
+        let Self { address, headers, .. } = self;
+        let head = format!("Host: {address}\r\n{headers}Content-Length: {}", body.len());
         connection.get_mut().write_all(format!("{method} {target} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
         let response = read(&mut connection)?;
         self.connection = Some(connection);
@@ -78,7 +85,8 @@ fn read(connection: &mut BufReader<TcpStream>) -> io::Result<Response> {
         }
     }
     let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let length =
+        head.lines().find_map(|line| line.strip_prefix("content-length: ").or(line.strip_prefix("Content-Length: ")));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     connection.read_exact(&mut body)?;
     Ok(Response { status, body: if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? } })

@@ -98,8 +98,10 @@ impl Project {
     /// A program to run in its folder, untouched by any settings for Sprag that the tests were run with.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        for name in ["SPRAG_LOG", "SPRAG_STORE", "SPRAG_TOKEN", "CLICOLOR_FORCE"] {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            if ["SPRAG_", "OTEL_", "CLICOLOR_FORCE"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+                command.env_remove(name);
+            }
         }
         command.current_dir(self.dir()).envs(self.environment.iter().cloned());
         command
@@ -136,6 +138,18 @@ impl Project {
 
     /// Starts its server on a free port, and waits until that listens.
     pub fn serve(&self) -> Server {
-        Server::start(self)
+        self.serve_with("")
+    }
+
+    /// The same, with more options.
+    pub fn serve_with(&self, options: &str) -> Server {
+        Server::start(self, options)
+    }
+
+    /// Writes a certificate for 127.0.0.1 that signs itself, `cert.pem`, and its key, `key.pem`.
+    pub fn make_certificate(&self) {
+        let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj \
+                         /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:false";
+        Running::start(self.program("openssl").args(arguments.split(' '))).finish().exits(0);
     }
 }

@@ -22,14 +22,14 @@ pub struct Server {
 }
 
 impl Server {
-    pub(crate) fn start(project: &Project) -> Self {
+    pub(crate) fn start(project: &Project, options: &str) -> Self {
         // A pipe that nobody reads would fill up, and block the server.
         let log = NamedTempFile::new().unwrap();
-        let mut command = project.command("serve --listen 127.0.0.1:0");
+        let mut command = project.command(&format!("serve --listen 127.0.0.1:0 {options}"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log.reopen().unwrap());
         let (mut process, mut line) = (Running::from(command.spawn().unwrap()), String::new());
         BufReader::new(process.child().stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let Some(address) = line.trim().strip_prefix("listening on http://") else {
+        let Some((_, address)) = line.trim().strip_prefix("listening on ").and_then(|url| url.split_once("://")) else {
             panic!("the server did not start:\n{line}{}", fs::read_to_string(&log).unwrap());
         };
         let stored = || fs::read_to_string(project.path(".sprag/token")).unwrap().trim().to_owned();

@@ -5,6 +5,7 @@
 //! | `commands` | The arguments of each command, and what it does. |
 //! | `client` | The one way in: an HTTP request, to a server or to the router in this process. |
 //! | `follow` | Waiting for an instance for as long as it can move, and saying how it stands. |
+//! | `listen` | Accepting connections, with or without TLS. |
 //! | `print` | Tables, JSON and messages. |
 
 mod client;
@@ -12,10 +13,13 @@ mod commands;
 mod exit;
 mod follow;
 mod input;
+mod listen;
+mod logging;
 mod print;
 mod project;
 mod record;
 mod signals;
+mod tls;
 
 use clap::Parser;
 
@@ -36,6 +40,7 @@ pub fn main() -> ! {
         print::error(&failure.message);
         failure.exit
     });
+    logging::end();
     // The store is closed by now. Dropping the runtime would only wait for work that has been given up.
     std::process::exit(exit as i32)
 }

@@ -1,6 +1,6 @@
 //! The project in the current folder: building, checking and opening it.
 
-use std::{collections::BTreeSet, io, path::Path, process::Stdio, time::Duration};
+use std::{collections::BTreeSet, io, path::Path, process::Stdio};
 
 use sprag::{Builder, Diagnostic, Duty, Engine, Project, Report, Severity};
 use tokio::process::Command;
@@ -63,7 +63,7 @@ pub fn has_errors(diagnostics: &[Diagnostic]) -> Option<Failure> {
     }
 }
 
-fn explain(error: sprag::Error) -> Failure {
+pub fn explain(error: sprag::Error) -> Failure {
     match &error {
         sprag::Error::Project(diagnostics) => {
             print::diagnostics(diagnostics);
@@ -75,10 +75,5 @@ fn explain(error: sprag::Error) -> Failure {
 }
 
 async fn compiling<T>(work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    if let Ok(done) = tokio::time::timeout(Duration::from_millis(500), &mut work).await {
-        return done;
-    }
-    print::progress("Compiling components, which is needed only when they change…");
-    work.await
+    print::watching(work, async || "Compiling components, which is needed only when they change".into()).await
 }

@@ -19,7 +19,6 @@ impl Record {
     pub fn publish(data_dir: &Path, url: &str) -> io::Result<Self> {
         // It gets its name last, so that nobody sees a new lock on an old address.
         let draft = data_dir.join(format!("{FILE}.{}", std::process::id()));
-        sprag::create_data_dir(data_dir)?;
         let mut file = File::create(&draft)?;
         file.lock()?;
         writeln!(file, "{url}")?;

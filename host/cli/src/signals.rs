@@ -8,24 +8,23 @@ use crate::{
     print,
 };
 
-/// Returns a token that the first signal cancels. The second ends the process, with the status that a shell would give.
-pub fn watch() -> Result<CancellationToken> {
+/// Returns a token for each of the first signals, which it answers with these notes. One more ends the process, with
+/// the status that a shell would give.
+pub fn watch<const N: usize>(notes: [&'static str; N]) -> Result<[CancellationToken; N]> {
     let listen = |kind| signal(kind).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let token = CancellationToken::new();
-    let signalled = token.clone();
+    let tokens = notes.map(|_| CancellationToken::new());
+    let mut expected = tokens.clone().into_iter().zip(notes);
     tokio::spawn(async move {
         loop {
             let kind = tokio::select! {
                 _ = interrupt.recv() => SignalKind::interrupt(),
                 _ = terminate.recv() => SignalKind::terminate(),
             };
-            if signalled.is_cancelled() {
-                std::process::exit(128 + kind.as_raw_value());
-            }
-            print::progress("\nStopping. Another Ctrl-C ends it at once.");
-            signalled.cancel();
+            let Some((token, note)) = expected.next() else { std::process::exit(128 + kind.as_raw_value()) };
+            print::progress(format_args!("\n{note}"));
+            token.cancel();
         }
     });
-    Ok(token)
+    Ok(tokens)
 }

@@ -3,6 +3,7 @@
 use std::{fmt, ops::Range};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A range of bytes in a file.
@@ -15,7 +16,7 @@ const CONTEXT: usize = 100;
 const LONGEST_MESSAGE: usize = 1000;
 
 /// Whether a [`Diagnostic`] keeps the project from running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// It does.
@@ -25,7 +26,7 @@ pub enum Severity {
 }
 
 /// Something wrong at one place in a file. It holds all that is needed to show it; `Display` is the plain form.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Diagnostic {
     /// Whether it is an error.
     pub severity: Severity,

@@ -92,6 +92,8 @@ pub(crate) struct Names {
     pub reads: Vec<Mention>,
     /// The tasks that have an id.
     pub tasks: Vec<Mention>,
+    /// The webhooks that it serves.
+    pub webhooks: Vec<(Name, Span)>,
     /// Words in parts that could not be read. Those may have declared them, so they are not called unknown.
     pub excused: BTreeSet<Name>,
 }

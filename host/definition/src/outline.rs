@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use sprag_types::Name;
 
 use crate::{Awaited, Block, Kind, Mode, Process, Step, StepId};
 
 /// A process's mode and boundaries. `Display` draws it as an indented tree.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Outline {
     /// The process's name.
     pub name: Name,
@@ -19,13 +20,14 @@ pub struct Outline {
     pub declares_mode: bool,
     /// The steps that made it stateful, and how. In JSON, only their ids.
     #[serde(serialize_with = "only_ids")]
+    #[schemars(with = "Vec<Name>")]
     pub because: Vec<(Name, String)>,
     /// Its top-level steps and handlers.
     pub steps: Vec<OutlineItem>,
 }
 
 /// One line of an [`Outline`], with those under it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum OutlineItem {
     /// One transaction ends here and the next begins.
@@ -116,7 +118,7 @@ impl Drawing<'_> {
     fn lists(&mut self, step: &Step) {
         let before = self.at_boundary;
         match &step.kind {
-            Kind::Scope(body) | Kind::Transaction(body) => self.block(body),
+            Kind::Scope(body) | Kind::Transaction(body) | Kind::Session(_, body) => self.block(body),
             Kind::While(_, body) => self.repeat(body, false),
             Kind::For(each) => self.repeat(&each.body, step.forks()),
             Kind::Switch(cases) => {
@@ -196,6 +198,7 @@ fn detail(step: &Step) -> String {
         Kind::Await(arms) if step.keyword == "receive" => {
             arms.iter().filter_map(|arm| channel(&arm.event)).map(Name::as_str).collect()
         }
+        Kind::Session(component, _) => component.to_string(),
         Kind::Publish(publish) => publish.channel.to_string(),
         Kind::Run(target) | Kind::Start(target) => target.process.to_string(),
         _ => String::new(),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_types::{Json, Name};
 
@@ -137,7 +138,7 @@ impl Step {
     /// The lists of its own kind, in written order.
     pub fn blocks(&self) -> Vec<&Block> {
         match &self.kind {
-            Kind::Scope(body) | Kind::Transaction(body) | Kind::While(_, body) => vec![body],
+            Kind::Scope(body) | Kind::Transaction(body) | Kind::While(_, body) | Kind::Session(_, body) => vec![body],
             Kind::For(each) => vec![&each.body],
             Kind::Switch(cases) => cases.iter().map(|(_, body)| body).collect(),
             Kind::Parallel(parallel) => parallel.branches.iter().map(|branch| &branch.body).collect(),
@@ -184,6 +185,8 @@ pub enum Kind {
     Start(SubProcess),
     /// `reply`.
     Reply(Template),
+    /// `session`, with its component.
+    Session(Name, Block),
 }
 
 /// A `call`.
@@ -362,7 +365,7 @@ pub struct Reason {
 }
 
 /// Whether a process is one transaction or a chain of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, minicbor::Encode, minicbor::Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, minicbor::Encode, minicbor::Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
 pub enum Mode {
@@ -400,4 +403,24 @@ pub enum Trigger {
     },
     /// A time of day.
     Cron(Schedule),
+    /// A request to `/hooks/NAME`.
+    Webhook(Name, Verify),
+}
+
+/// How a webhook knows that a request is genuine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verify {
+    /// Its steps see to that.
+    Process,
+    /// The header with this name has the HMAC-SHA256 of the body, under this key.
+    HmacSha256(Name, SecretSource),
+}
+
+/// Where the node finds a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SecretSource {
+    /// In this environment variable.
+    Env(String),
+    /// In this file, from the project's folder.
+    File(String),
 }

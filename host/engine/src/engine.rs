@@ -6,11 +6,10 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use sprag_definition::{Outline, Plans, outline};
 use sprag_store::{Db, Store};
 
 use crate::{
-    Activities, Bundle, Duty, Linker, Options,
+    Duty, Linker, Options, SoftStop,
     error::Result,
     node::{Node, Shared},
 };
@@ -42,21 +41,6 @@ impl Engine {
         Ok(Self(current))
     }
 
-    /// Stores a version, unless its content is there already, and makes it the newest. Returns its hash.
-    ///
-    /// `plans` and `activities` are what the bundle compiles and links to, which checking it has found already.
-    pub async fn deploy(&self, bundle: Bundle, plans: Plans, activities: Activities) -> Result<String> {
-        let node = self.node();
-        let id = node.shared.versions.deploy(&node, bundle, plans, activities).await?;
-        node.alarms.crons.notify_one();
-        Ok(id.to_string())
-    }
-
-    /// A process of the newest version: its mode, why, and its steps with their boundaries.
-    pub async fn process(&self, name: &str) -> Result<Outline> {
-        Ok(outline(self.node().latest().await?.process(name)?))
-    }
-
     /// Takes up a duty, once. Recovery goes on in the background.
     pub async fn begin(&self, duty: Duty) -> Result<()> {
         let node = self.node();
@@ -78,18 +62,14 @@ impl Engine {
         self.node().idle(horizon).await
     }
 
-    /// Refuses new work, gives running instances `patience` to reach their end or next wait, stores what is in
-    /// memory, and answers everyone who is waiting. What was cut short is `halted` until the next start. Only an
-    /// `at-most-once` call that has begun is always waited for.
-    pub async fn stop(&self, patience: Duration) -> Result<()> {
-        self.node().stop(patience).await
-    }
-
-    /// Does [`Engine::stop`], and releases the store.
-    pub async fn close(&self, patience: Duration) -> Result<()> {
+    /// Does a [soft stop](Engine::soft_stop) with the engine's own policies and this time-out, unless it has stopped
+    /// already, and releases the store.
+    pub async fn close(&self, timeout: Duration) -> Result<()> {
+        self.soft_stop(SoftStop { timeout, ..self.soft_stop_settings() });
+        let stopped = self.stopped().await;
         let node = self.node();
-        let stopped = node.stop(patience).await;
         node.abandon();
+        node.shared.archivist.close().await;
         node.db.close().await?;
         stopped
     }
@@ -106,7 +86,7 @@ async fn supervise(current: Weak<Current>, mut node: Arc<Node>) {
         let mut pause = Duration::from_millis(50);
         let db = loop {
             tokio::time::sleep(pause).await;
-            if current.strong_count() == 0 || node.shared.is_stopping() {
+            if current.strong_count() == 0 || node.shared.stop.has_begun() {
                 return;
             }
             match node.db.reopen().await {
@@ -116,7 +96,9 @@ async fn supervise(current: Weak<Current>, mut node: Arc<Node>) {
             pause = (pause * 2).min(Duration::from_secs(2));
         };
         let Some(current) = current.upgrade() else { return };
+        let blocked: Vec<_> = node.queues.all().filter(|queue| node.queues.info(*queue).blocked).collect();
         node = Node::new(db, node.shared.clone());
+        blocked.into_iter().for_each(|queue| node.block_queue(queue, true));
         *current.0.write() = node.clone();
         // No process has crashed, so `recover = false` does not apply. If this fails, so has the new store.
         if node.begin(node.shared.duty(), true).await.is_ok() {

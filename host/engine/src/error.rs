@@ -1,7 +1,7 @@
 use sprag_navigator::Refusal;
 use sprag_types::Fault;
 
-/// Why the engine did not do what was asked. Except after `Unavailable`, nothing has changed.
+/// Why the engine did not do what was asked. Except after `Unavailable` and `Failed`, nothing has changed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -23,6 +23,15 @@ pub enum Error {
     /// The engine is stopping, or has lost its store. The outcome is unknown: repeat the request with the same id.
     #[error("{0}")]
     Unavailable(String),
+    /// The node is too far behind, or short of disk. Nothing has changed: try again later.
+    #[error("{0}")]
+    Overloaded(String),
+    /// The id is taken by an instance that has been archived without its result.
+    #[error("{0}")]
+    Gone(String),
+    /// An archive pass or a backup has failed.
+    #[error("{0}")]
+    Failed(String),
     /// Something stored cannot be read or run.
     #[error("{0}")]
     Damaged(String),
@@ -72,6 +81,10 @@ impl From<Refusal> for Error {
 /// A fault found in what a caller sent.
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        if fault.name == "limit" { Self::TooLarge(fault.message) } else { Self::Invalid(fault.message) }
+        match fault.name.as_str() {
+            "limit" => Self::TooLarge(fault.message),
+            "denied" => Self::Forbidden(fault.message),
+            _ => Self::Invalid(fault.message),
+        }
     }
 }

@@ -3,30 +3,38 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `api` | What [`Engine`] offers. Nothing is returned before all that it rests on is durable. |
-//! | `node` | One run of the engine on an open store: who owns which instance, queues, recovery, stopping. |
+//! | `node` | One run of the engine on an open store: who owns which instance, queues, sessions, recovery, stopping. |
 //! | `owner` | The task that alone changes one instance: it starts turns, commits them, and obeys operators. |
 //! | `turn` | One transaction of one branch: the navigator, and the calls that it asks for. |
 //! | `instance` | An instance as data, and as rows. |
 //! | `wake` | All that ends a wait or starts an instance: timers, messages, tasks, triggers. |
+//! | `archive` | Moving ended instances out of the live tables, finding them there, and purging them. |
+//! | `events`, `metrics`, `trace` | What the engine tells of itself. |
 
 mod api;
+mod archive;
 mod engine;
 mod error;
+mod events;
 mod instance;
+mod metrics;
 mod node;
 mod options;
 mod owner;
 mod rows;
 mod serial;
+mod trace;
 mod turn;
 mod versions;
 mod wake;
 
 pub use api::*;
+pub use archive::{Archive, ArchiveHost, Archived};
 pub use engine::Engine;
 pub use error::Error;
+pub use events::{Event, Events};
 pub use instance::{Active, ActiveState, HistoryItem, Instance, Status, Summary};
-pub use options::{Clock, Cycle, Duty, Options, Queue, Recovery};
+pub use options::{Clock, Completion, Cycle, Drain, Duty, Options, Queue, Recovery, SoftStop};
 pub use sprag_navigator::{Action, Address, Happening, Repair};
 pub use versions::{Activities, Bundle, Linker, Part};
 pub use wake::{DeadLetter, InboxItem, InboxKind, Task};

@@ -1,7 +1,10 @@
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use sprag_types::{Limits, Name, Time, units};
+
+use crate::Archive;
 
 /// Tells the time of day. Time-outs use tokio's clock instead.
 pub type Clock = Arc<dyn Fn() -> Time + Send + Sync>;
@@ -13,10 +16,20 @@ pub struct Options {
     pub limits: Limits,
     /// How many idle instances stay in memory.
     pub resident: usize,
+    /// What they may weigh together, in bytes.
+    pub resident_bytes: usize,
+    /// How many instances may have open sessions.
+    pub sessions: usize,
+    /// The free disk space below which new work is refused. The default is 256 MiB, or a tenth of a small disk.
+    pub disk_reserve: Option<usize>,
     /// The queues, by name. One that is not here has the defaults.
     pub queues: BTreeMap<Name, Queue>,
     /// What happens after a crash or a failure.
     pub recovery: Recovery,
+    /// How it stops, unless it is told otherwise.
+    pub soft_stop: SoftStop,
+    /// What becomes of ended instances. Without this, they stay.
+    pub archive: Option<Archive>,
     /// The system's clock, unless a test brings its own.
     pub clock: Clock,
     /// What ids are drawn from. It must differ between runs, and is random unless a test fixes it.
@@ -28,6 +41,11 @@ impl Default for Options {
         Self {
             limits: Limits::default(),
             resident: 10_000,
+            resident_bytes: 64 << 20,
+            sessions: 128,
+            disk_reserve: None,
+            soft_stop: SoftStop::default(),
+            archive: None,
             queues: BTreeMap::new(),
             recovery: Recovery::default(),
             clock: Arc::new(|| Time::default() + std::time::UNIX_EPOCH.elapsed().unwrap_or_default()),
@@ -44,11 +62,14 @@ pub struct Queue {
     pub concurrency: NonZeroU32,
     /// How long one runs before it goes to the back.
     pub cycle: Cycle,
+    /// How many may wait before starts and messages for it are refused.
+    pub backlog: NonZeroU32,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { concurrency: NonZeroU32::MIN.saturating_add(255), cycle: Cycle::default() }
+        let [concurrency, backlog] = [256, 10_000].map(|count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN));
+        Self { concurrency, cycle: Cycle::default(), backlog }
     }
 }
 
@@ -85,6 +106,55 @@ impl Default for Recovery {
     }
 }
 
+/// The `[soft-stop]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SoftStop {
+    /// How far running instances go on.
+    pub completion: Completion,
+    /// Which queued instances are left for the next start. With any `completion` but the default, it is all.
+    pub drain: Drain,
+    /// When all but open sessions and `at-most-once` calls are interrupted.
+    #[serde(with = "units::duration")]
+    #[schemars(schema_with = "units::duration::schema")]
+    pub timeout: Duration,
+    /// Whether open sessions are waited for past the time-out.
+    pub finish_sessions: bool,
+}
+
+impl Default for SoftStop {
+    fn default() -> Self {
+        let (completion, drain) = (Completion::FinishProcess, Drain::NotStarted);
+        Self { completion, drain, timeout: Duration::from_secs(25), finish_sessions: true }
+    }
+}
+
+/// How far a running instance goes on in a soft stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Completion {
+    /// To its end or next wait.
+    FinishProcess,
+    /// To the end of its turn in the queue.
+    FinishCycle,
+    /// To its next boundary.
+    FinishStep,
+}
+
+/// Which of the instances that wait in a queue are taken out and halted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Drain {
+    /// All.
+    All,
+    /// Those that have not begun. A `run` child counts as begun, as its parent has.
+    NotStarted,
+    /// The same, but not those whose caller is still connected and waiting.
+    NotStartedNoSession,
+    /// None.
+    None,
+}
+
 /// How much an engine does without being asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Duty {
@@ -94,6 +164,6 @@ pub enum Duty {
     Asked,
     /// It recovers and runs instances, and fires their timers.
     Instances,
-    /// It also fires cron triggers.
+    /// It also fires cron triggers, and archives.
     Everything,
 }

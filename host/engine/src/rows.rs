@@ -13,8 +13,10 @@ use crate::{Error, error::Result, serial::Serial};
 pub(crate) enum Table {
     /// A name: one of the store's own settings.
     Meta = b'#',
-    /// Shelf, name: a value that the layers above keep, such as a token's hash.
-    Shelf = b'$',
+    /// The text `tokens`, a token's hash: its user.
+    Tokens = b'$',
+    /// Serial: a version that became the newest.
+    Deployments = b'D',
     /// Digest: a version's sources, catalog and components.
     Versions = b'V',
     /// Digest: a component's bytes.
@@ -71,6 +73,17 @@ pub(crate) enum Table {
     Notices = b'v',
     /// Instance, branch: a step that needs an administrator.
     WorkItems = b'x',
+    /// Instance, branch: nothing. The branch has opened a session, which a restart loses.
+    Sessions = b'y',
+
+    /// Instance: its head, with the place of its data for its values. Its history stays in `History`.
+    Archive = b'A',
+    /// When it ended, instance: its id, if `Ids` here still has that. Purging follows this.
+    Ended = b'E',
+    /// When its last instance ended, serial: nothing. The data file is complete.
+    DataFiles = b'F',
+    /// The start of some keys: nothing. Their rows were too many to delete at once.
+    Leftovers = b'L',
 }
 
 /// A key, or the start of some.
@@ -115,6 +128,12 @@ impl Deref for RowKey {
 
     fn deref(&self) -> &[u8] {
         &self.0
+    }
+}
+
+impl From<&[u8]> for RowKey {
+    fn from(key: &[u8]) -> Self {
+        Self(key.into())
     }
 }
 

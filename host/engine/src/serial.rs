@@ -3,6 +3,7 @@
 use std::{
     fmt,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
 };
 
 use minicbor::{Decode, Encode};
@@ -60,6 +61,12 @@ impl Serials {
         if self.last_tick.load(Relaxed) < tick {
             self.last_tick.fetch_max(tick, Relaxed);
         }
+    }
+
+    /// A serial greater than any that was made `age` ago or earlier.
+    pub fn older_than(&self, now: Time, age: Duration) -> Serial {
+        let millis = (self.tick(now) >> COUNTER_BITS).saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX));
+        Serial((u128::from(millis + 1) << 80).to_be_bytes())
     }
 
     pub fn next(&self, now: Time) -> Serial {

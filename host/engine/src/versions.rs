@@ -7,13 +7,13 @@ use minicbor::{Decode, Encode};
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sprag_definition::{Awaited, Catalog, Kind, Plans, Process, Source, Trigger};
+use sprag_definition::{Awaited, Catalog, Kind, Plans, Process, Source, Trigger, Verify};
 use sprag_store::{Bytes, Db};
 use sprag_types::{Activity, Json, Limits, Name, suggest};
 use tokio::sync::OnceCell;
 
 use crate::{
-    Error,
+    Deployment, Error, Event,
     error::Result,
     node::{Node, Work, transact},
     rows::{self, RowKey, Table},
@@ -75,38 +75,71 @@ pub(crate) struct Version {
     pub plans: Plans,
     /// The processes that each channel triggers.
     pub triggered: BTreeMap<Name, Vec<Arc<Process>>>,
-    /// The channels that some process receives on.
-    pub received: Vec<Name>,
+    /// The processes that receive on each channel.
+    pub received: BTreeMap<Name, Vec<Arc<Process>>>,
+    /// The process that serves each webhook.
+    pub webhooks: BTreeMap<Name, (Name, Verify)>,
     pub has_independent_calls: bool,
-    components: BTreeMap<Name, String>,
-    /// Linked at the first call, so that reading an instance compiles no WebAssembly.
-    activities: OnceCell<Activities>,
+    pub has_sessions: bool,
+    /// SHA-256 digests, in hexadecimal.
+    pub components: BTreeMap<Name, String>,
+    /// Linked at the first call, so that reading an instance compiles no WebAssembly, and anew after a deployment,
+    /// which may have changed the grants.
+    activities: RwLock<Arc<OnceCell<Activities>>>,
 }
 
 impl Version {
     fn new(id: VersionId, plans: Plans, components: BTreeMap<Name, String>) -> Self {
-        let (mut triggered, mut received) = (BTreeMap::<Name, Vec<Arc<Process>>>::new(), Vec::new());
-        let mut has_independent_calls = false;
-        for process in plans.processes.values() {
-            for trigger in &process.triggers {
-                let Trigger::Channel { channel, .. } = trigger else { continue };
-                let processes = triggered.entry(channel.clone()).or_default();
-                if !processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
-                    processes.push(process.clone());
-                }
+        let (triggered, received, webhooks, has_independent_calls, has_sessions, activities) = Default::default();
+        let processes: Vec<_> = plans.processes.values().cloned().collect();
+        let mut version = Self {
+            id,
+            plans,
+            triggered,
+            received,
+            webhooks,
+            has_independent_calls,
+            has_sessions,
+            components,
+            activities,
+        };
+        processes.iter().for_each(|process| version.index(process));
+        version
+    }
+
+    fn index(&mut self, process: &Arc<Process>) {
+        let listen = |listeners: &mut BTreeMap<Name, Vec<Arc<Process>>>, channel: &Name| {
+            let processes = listeners.entry(channel.clone()).or_default();
+            if !processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
+                processes.push(process.clone());
             }
-            for step in &process.steps {
-                match &step.kind {
-                    Kind::Call(call) => has_independent_calls |= call.independent,
-                    Kind::Await(arms) => received.extend(arms.iter().filter_map(|arm| match &arm.event {
-                        Awaited::Message(channel, _) => Some(channel.clone()),
-                        _ => None,
-                    })),
-                    _ => {}
+        };
+        for trigger in &process.triggers {
+            match trigger {
+                Trigger::Channel { channel, .. } => listen(&mut self.triggered, channel),
+                Trigger::Webhook(name, verify) => {
+                    self.webhooks.insert(name.clone(), (process.name.clone(), verify.clone()));
                 }
+                Trigger::Cron(_) => {}
             }
         }
-        Self { id, plans, triggered, received, has_independent_calls, components, activities: OnceCell::new() }
+        for step in &process.steps {
+            match &step.kind {
+                Kind::Call(call) => self.has_independent_calls |= call.independent,
+                Kind::Session(..) => self.has_sessions = true,
+                Kind::Await(arms) => arms.iter().for_each(|arm| {
+                    if let Awaited::Message(channel, _) = &arm.event {
+                        listen(&mut self.received, channel);
+                    }
+                }),
+                _ => {}
+            }
+        }
+    }
+
+    /// The queues that a message on this channel could add to.
+    pub fn queues_fed_by(&self, channel: &str) -> impl Iterator<Item = &Name> {
+        [self.triggered.get(channel), self.received.get(channel)].into_iter().flatten().flatten().map(|it| &it.queue)
     }
 
     pub fn process(&self, name: &str) -> Result<&Arc<Process>> {
@@ -117,9 +150,10 @@ impl Version {
         })
     }
 
-    pub async fn activity(&self, node: &Node, name: &Name) -> Result<&Arc<dyn Activity>> {
-        let activities = self.activities.get_or_try_init(|| Box::pin(self.link(node))).await?;
-        activities.get(name).ok_or_else(|| Error::Damaged(format!("this node has no activity `{name}`")))
+    pub async fn activity(&self, node: &Node, name: &Name) -> Result<Arc<dyn Activity>> {
+        let linked = self.activities.read().clone();
+        let activities = linked.get_or_try_init(|| Box::pin(self.link(node))).await?;
+        activities.get(name).cloned().ok_or_else(|| Error::Damaged(format!("this node has no activity `{name}`")))
     }
 
     async fn link(&self, node: &Node) -> Result<Activities> {
@@ -173,8 +207,13 @@ impl Versions {
         Ok(self.known.write().entry(id).or_insert(version).clone())
     }
 
-    /// Stores a version unless it is there already, and makes it the newest.
-    pub async fn deploy(&self, node: &Node, bundle: Bundle, plans: Plans, activities: Activities) -> Result<VersionId> {
+    /// Stores a version unless it is there already, and makes it the newest. Says whether another one was.
+    pub async fn deploy(
+        &self,
+        node: &Node,
+        (bundle, plans, activities): (Bundle, Plans, Activities),
+        by: Option<&Name>,
+    ) -> Result<(VersionId, bool)> {
         let Bundle { mut sources, catalog, components: parts } = bundle;
         sources.sort_by(|a, b| a.path.cmp(&b.path));
         let components =
@@ -183,17 +222,31 @@ impl Versions {
         let row = Bytes::from(serde_json::to_vec(&contents).map_err(|error| Error::Invalid(error.to_string()))?);
         let digest = Sha256::digest(&row);
         let id = VersionId(std::array::from_fn(|index| digest[index]));
-        transact!(node, |work| store(work, id, &row, &contents, &parts))?;
+        let is_change = transact!(node, |work| store(work, id, &row, &contents, &parts, by))?;
 
-        let version =
-            Arc::new(Version { activities: activities.into(), ..Version::new(id, plans, contents.components) });
-        self.known.write().insert(id, version.clone());
-        *self.latest.write() = Some(version);
-        Ok(id)
+        let mut known = self.known.write();
+        known.values().for_each(|version| *version.activities.write() = Arc::default());
+        let version = known.entry(id).or_insert_with(|| Version::new(id, plans, contents.components).into());
+        *version.activities.write() = Arc::new(activities.into());
+        *self.latest.write() = Some(version.clone());
+        Ok((id, is_change))
     }
 }
 
-async fn store(work: &mut Work<'_>, id: VersionId, row: &Bytes, contents: &Contents, parts: &[Part]) -> Result<()> {
+async fn store(
+    work: &mut Work<'_>,
+    id: VersionId,
+    row: &Bytes,
+    contents: &Contents,
+    parts: &[Part],
+    by: Option<&Name>,
+) -> Result<bool> {
+    let is_change = rows::read(&mut work.txn, &latest_key()).await? != Some(id);
+    if is_change {
+        let deployment = Deployment { version: id.to_string(), at: work.now, by: by.cloned() };
+        work.txn.insert(Table::Deployments.of(work.node.serial()), rows::encode(&deployment));
+        work.tell(|| Event::Deployment(deployment));
+    }
     let version_key = Table::Versions.key().raw(id.0);
     let is_new = work.txn.get(&version_key).await?.is_none();
     let mut rows = vec![(version_key, row.clone()), (latest_key(), rows::encode(&id))];
@@ -208,5 +261,5 @@ async fn store(work: &mut Work<'_>, id: VersionId, row: &Bytes, contents: &Conte
             work.txn.put(key, value);
         }
     }
-    Ok(())
+    Ok(is_change)
 }

@@ -84,11 +84,13 @@ impl<'a> Walk<'a> {
         let at = block.map_or(frame, |block| block.min(frame));
         let has_branches = matches!(&self.branch.frames.top.phase, Phase::Fork(fork) if fork.live > 0);
         let is_innermost = at == self.top_index() && !has_branches;
-        if block.is_none() && (how == Halt::Fail || is_innermost) {
+        // A session cannot be taken up again halfway, so it is left, and a repair or reprocess starts it over.
+        let is_session = matches!(self.branch.frames[at].phase, Phase::Session(_));
+        if block.is_none() && !is_session && (how == Halt::Fail || is_innermost) {
             return self.halt_in_place(at, fault.into(), how, self.branch.cursor.clone());
         }
         // A failing group keeps what it has finished, so only the block inside it is left.
-        let target = if how == Halt::Fail { block.unwrap_or(at) } else { at };
+        let target = if how == Halt::Fail && !is_session { block.unwrap_or(at) } else { at };
         self.branch.cursor = Cursor::Unwind(Unwind { target, reason: Reason::Halt(fault.into(), how) });
     }
 
@@ -182,9 +184,11 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// Raises a fault if the transaction overruns or a time-out has passed. The caller then yields, so that the
-    /// engine takes a new look.
+    /// Raises a fault if the transaction overruns, a time-out has passed or a session is lost. The caller then
+    /// yields, so that the engine takes a new look.
     pub(crate) fn out_of_bounds(&mut self) -> bool {
-        self.overruns() || self.timed_out().inspect(|frame| self.time_out(*frame, None)).is_some()
+        self.overruns()
+            || self.timed_out().inspect(|frame| self.time_out(*frame, None)).is_some()
+            || self.loses_session()
     }
 }

@@ -1,6 +1,7 @@
 //! What an instance's history is made of.
 
 use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_types::{Fault, Name, Time};
 
@@ -50,7 +51,7 @@ impl Entry {
 }
 
 /// The kinds of thing that history records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
 pub enum Happening {

@@ -154,6 +154,7 @@ impl<'a> Move<'a> {
             {
                 "waits for other events"
             }
+            (Phase::Session(_), Kind::Session(a, _), Kind::Session(b, _)) if a != b => "is with another component",
             (Phase::Child(..), Kind::Run(a), Kind::Run(b)) if a.process != b.process => "runs another process",
             (_, Kind::For(a), Kind::For(b)) if is_iterating(phase) && a.item != b.item => "names its item differently",
             (_, Kind::For(a), Kind::For(b)) if is_iterating(phase) && a.collect.is_none() && b.collect.is_some() => {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_definition::Schema;
 use sprag_types::{Fault, Json, Limits, Name, Time};
@@ -21,6 +22,8 @@ pub struct Env<'a> {
     pub tick: u64,
     /// The fault to raise, if the open transaction has grown too large or too old.
     pub overrun: Option<Fault>,
+    /// The instance's sessions that are live.
+    pub sessions: Vec<SessionId>,
 }
 
 /// What expressions and keys know of an instance. It never changes.
@@ -74,12 +77,30 @@ pub struct Returned {
 pub enum Next {
     /// Make this call, and answer with [`Input::Returned`].
     Call(CallRequest),
+    /// Make this session live.
+    Open(Opening),
     /// Let this much time pass with the transaction open.
     Sleep(Duration),
     /// Nothing, but other work may run.
     Yield,
     /// Commit. [`Branch::standing`] then tells what the branch needs.
     Commit,
+}
+
+/// Names one attempt at a `session` step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(transparent)]
+pub struct SessionId(pub(crate) u64);
+
+/// A session that begins.
+#[derive(Debug)]
+pub struct Opening {
+    /// Its number.
+    pub id: SessionId,
+    /// Its component.
+    pub component: Name,
+    /// How many steps are around it. The branch's earlier sessions at this depth or more are over.
+    pub depth: usize,
 }
 
 /// One attempt at a `call`.
@@ -101,6 +122,8 @@ pub struct CallRequest {
     pub timeout: Option<Duration>,
     /// If it runs in a transaction of its own, what to store there with its result.
     pub receipt: Option<Box<Receipt>>,
+    /// The session whose live component it is to use.
+    pub session: Option<SessionId>,
     /// Whether cutting it off would leave it for an operator to sort out.
     pub at_most_once: bool,
     /// Whether to commit first, so that a branch restored from that checkpoint knows that the call may have begun.
@@ -144,7 +167,7 @@ pub enum Item {
 }
 
 /// Where a message goes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct Address {
     /// Its channel.
     #[n(0)]

@@ -1,5 +1,6 @@
 //! What an operator does to a branch that has stopped or failed.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_definition::{Kind, Plans};
 use sprag_types::{Fault, Json, Name, Object, suggest};
@@ -23,7 +24,7 @@ impl Refusal {
 }
 
 /// What to do about a stopped step.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Repair {
     /// The step. It may be left out when only one is stopped.
@@ -49,7 +50,7 @@ pub struct Repair {
 }
 
 /// The ways to go on from a stopped step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     /// Run it again.

@@ -51,6 +51,11 @@ impl Branch {
         }
     }
 
+    /// Whether it is past the start of its process.
+    pub fn has_begun(&self) -> bool {
+        self.frames.top_index() > 0 || !matches!(self.cursor, Cursor::Attempt)
+    }
+
     /// Whether it has nothing more to do.
     pub fn is_over(&self) -> bool {
         matches!(self.cursor, Cursor::Over(..))

@@ -1,14 +1,14 @@
 //! An export of a component, as an [`Activity`].
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use sprag_types::{Activity, Call, Failure, Fault, Grants, Json, Limits};
+use sprag_types::{Activity, Call, Failure, Fault, Grants, Host, Json, Limits, Session};
 
 use crate::{
     capabilities::{bindings::types, clip},
     code::{Code, RunParams, RunResults},
-    guest::{Guest, Policy},
+    guest::{Guest, Live, Policy},
 };
 
 /// The longest name that a guest's fault may have, in bytes.
@@ -24,6 +24,29 @@ impl Export {
     pub(crate) fn new(code: Arc<Code>, component: &str, name: &str, grants: Arc<Grants>, limits: Arc<Limits>) -> Self {
         let policy = Arc::new(Policy { who: format!("`{component}.{name}`"), grants, limits });
         Self { code, name: name.into(), policy }
+    }
+
+    /// Calls the session's instance, which its first call makes.
+    async fn call_in(
+        &self,
+        session: &Session,
+        host: Arc<dyn Host>,
+        input: &str,
+        timeout: Duration,
+    ) -> Result<RunResults, Fault> {
+        // The code goes with the instance, as a deployment can link the component anew meanwhile.
+        let (code, mut live) = match session.take::<(Arc<Code>, Live)>() {
+            Some(kept) => kept,
+            None => {
+                let guest = Guest::new(&self.code, self.policy.clone(), None);
+                (self.code.clone(), guest.for_session(&self.code, timeout).await?)
+            }
+        };
+        live.resume(self.policy.clone(), host);
+        let results = live.call::<RunParams, RunResults>(&code, &code.run, (&self.name, input), timeout).await?;
+        live.rest();
+        session.keep((code, live));
+        Ok(results)
     }
 
     /// The fault that the guest returned, or else the fault that says what is wrong with that one.
@@ -52,8 +75,13 @@ impl Activity for Export {
         let Self { code, name, policy } = self;
         let timeout = policy.grants.timeout.min(call.timeout.unwrap_or(policy.grants.timeout));
         let input = call.input.text();
-        let guest = Guest::new(code, policy.clone(), Some(call.host));
-        let (returned,) = guest.call::<RunParams, RunResults>(code, &code.run, (name, &input), timeout).await?;
+        let (returned,) = match call.host.session().cloned() {
+            Some(session) => Box::pin(self.call_in(&session, call.host, &input, timeout)).await?,
+            None => {
+                let guest = Guest::new(code, policy.clone(), Some(call.host));
+                guest.call::<RunParams, RunResults>(code, &code.run, (name, &input), timeout).await?
+            }
+        };
         match returned {
             Ok(result) => Ok(policy.limits.parse_value(format_args!("the result of {}", policy.who), &result)?),
             Err(fault) => Err(Failure::Returned(self.accept_fault(fault)?)),
@@ -62,5 +90,9 @@ impl Activity for Export {
 
     fn reaches_outside(&self) -> bool {
         self.policy.grants.reach_outside()
+    }
+
+    fn is_sandboxed(&self) -> bool {
+        true
     }
 }

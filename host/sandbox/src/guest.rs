@@ -7,9 +7,10 @@ use std::{
 };
 
 use sprag_types::{Fault, Grants, Host, Limits};
+use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{
     Store, Trap, UpdateDeadline,
-    component::{ComponentExportIndex, ComponentNamedList, Lift, Lower},
+    component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower},
 };
 
 use crate::{capabilities::Wasi, code::Code, failure, memory::Claim, ticker::TICKS_PER_TURN};
@@ -52,7 +53,7 @@ impl Guest {
 
     /// Calls one export of a fresh instance. The `timeout` starts once there is a slot and memory for it.
     pub(crate) async fn call<P, R>(
-        mut self,
+        self,
         code: &Code,
         export: &ComponentExportIndex,
         params: P,
@@ -62,23 +63,87 @@ impl Guest {
         P: ComponentNamedList + Lower,
         R: ComponentNamedList + Lift + 'static,
     {
-        // Declared before the store, so that the slot is given up only once the instance has left it.
-        let _slot = code.runtime.slots.acquire_many(code.slots).await;
+        let slot = code.runtime.slots.clone().acquire_many_owned(code.slots).await.ok();
+        self.settle(code, slot).await?.call(code, export, params, timeout).await
+    }
+
+    /// Makes room for a session's instance. Sessions can last for days, so the wait for a slot has a limit.
+    pub(crate) async fn for_session(self, code: &Code, patience: Duration) -> Result<Live, Fault> {
+        let slot = code.runtime.session_slots.clone().acquire_many_owned(code.slots);
+        let full = |_| Fault::limit(format!("{} found no room for another session (node.sessions)", self.policy.who));
+        let slot = tokio::time::timeout(patience, slot).await.map_err(full)?.ok();
+        self.settle(code, slot).await
+    }
+
+    async fn settle(mut self, code: &Code, slot: Option<OwnedSemaphorePermit>) -> Result<Live, Fault> {
         // The byte more stands for its tables, which so seldom have to queue while the clock runs.
         let room = self.memory.make_room(code.initial_memory.saturating_add(1)).await;
         room.map_err(|refusal| self.memory.fault(&self.policy.who, refusal))?;
+        let transfer = self.policy.limits.value_size.saturating_add(BESIDE_A_VALUE);
+        let mut store = Store::new(&code.runtime.engine, self);
+        store.limiter_async(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(transfer);
+        store.set_max_component_handles(16 * HANDLES);
+        Ok(Live { store: Some(store), instance: None, _slot: slot })
+    }
+}
 
-        let mut store = self.into_store(code, timeout);
+/// A guest that has its slot and memory. Its first call instantiates it.
+pub(crate) struct Live {
+    /// Taken only to be dropped.
+    store: Option<Store<Guest>>,
+    instance: Option<Instance>,
+    _slot: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for Live {
+    /// Frees the instance first, so that its memory is gone before its claim and its slot are.
+    fn drop(&mut self) {
+        self.store.take().map(Store::into_data);
+    }
+}
+
+impl Live {
+    /// Gets ready for a session's next call.
+    pub(crate) fn resume(&mut self, policy: Arc<Policy>, host: Arc<dyn Host>) {
+        let Some(guest) = self.store.as_mut().map(Store::data_mut) else { return };
+        (guest.policy, guest.host, guest.logged) = (policy, Some(host), 0);
+        guest.wasi.iter().for_each(|wasi| wasi.output.clear());
+    }
+
+    /// Lets go of what only a running call needs.
+    pub(crate) fn rest(&mut self) {
+        let Some(guest) = self.store.as_mut().map(Store::data_mut) else { return };
+        guest.host = None;
+        guest.memory.rest();
+    }
+
+    /// After an error, the instance is of no further use.
+    pub(crate) async fn call<P, R>(
+        &mut self,
+        code: &Code,
+        export: &ComponentExportIndex,
+        params: P,
+        timeout: Duration,
+    ) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift + 'static,
+    {
+        let Self { store: Some(store), instance, .. } = self else { return Err(Fault::trap("the instance is gone")) };
+        bound(store, timeout);
         let outcome = {
             let running = pin!(async {
-                let instance = code.pre.instantiate_async(&mut store).await?;
-                instance.get_typed_func::<P, R>(&mut store, export)?.call_async(&mut store, params).await
+                let instance = match *instance {
+                    Some(instance) => instance,
+                    None => *instance.insert(code.pre.instantiate_async(&mut *store).await?),
+                };
+                instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
             });
             // The epoch stops a guest that spins, and this timer one that waits in the host.
             tokio::time::timeout(timeout, code.runtime.ticker.watch(running)).await
         };
-        // Frees the instance first, so that its memory is gone before its claim is.
-        let guest = &store.into_data();
+        let guest = store.data();
         let outcome = outcome.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
         let outcome = outcome.map_err(|error| failure::to_fault(&error, guest, timeout));
         if let (Some(host), Some(text)) = (&guest.host, guest.wasi.as_ref().and_then(|wasi| wasi.output.text())) {
@@ -86,23 +151,18 @@ impl Guest {
         }
         outcome
     }
+}
 
-    fn into_store(self, code: &Code, timeout: Duration) -> Store<Self> {
-        let transfer = self.policy.limits.value_size.saturating_add(BESIDE_A_VALUE);
-        let mut store = Store::new(&code.runtime.engine, self);
-        store.limiter_async(|guest| &mut guest.memory);
-        store.set_hostcall_fuel(transfer);
-        store.set_max_component_handles(16 * HANDLES);
-        store.set_epoch_deadline(TICKS_PER_TURN);
-        let started = Instant::now();
-        store.epoch_deadline_callback(move |_| {
-            Ok(if started.elapsed() >= timeout {
-                UpdateDeadline::Interrupt
-            } else {
-                // Unlike a plain yield, tokio's lets the runtime look at its timers and sockets first.
-                UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now()))
-            })
-        });
-        store
-    }
+/// Has the guest yield every few milliseconds, and stop after `timeout`.
+fn bound(store: &mut Store<Guest>, timeout: Duration) {
+    store.set_epoch_deadline(TICKS_PER_TURN);
+    let started = Instant::now();
+    store.epoch_deadline_callback(move |_| {
+        Ok(if started.elapsed() >= timeout {
+            UpdateDeadline::Interrupt
+        } else {
+            // Unlike a plain yield, tokio's lets the runtime look at its timers and sockets first.
+            UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now()))
+        })
+    });
 }

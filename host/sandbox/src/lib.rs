@@ -1,7 +1,7 @@
 //! Runs Sprag's activities as sandboxed WebAssembly components.
 //!
-//! A [`Sandbox`] loads a [`Component`], whose exports become [`Activity`]s. Each call gets a fresh instance, can do
-//! only what its [`Grants`] allow, and ends in a result or a fault whatever the guest does.
+//! A [`Sandbox`] loads a [`Component`], whose exports become [`Activity`]s. Each call outside a session gets a fresh
+//! instance, can do only what its [`Grants`] allow, and ends in a result or a fault whatever the guest does.
 //!
 //! Calls need a tokio runtime with its timers enabled.
 

@@ -121,6 +121,16 @@ impl Claim {
         answer.is_ok()
     }
 
+    /// Between a session's calls: gives back the reserve if it can, as others count on that soon coming free.
+    pub(crate) fn rest(&mut self) {
+        self.refused = None;
+        let Some(reserve) = self.reserve.take() else { return };
+        match self.budget.common.clone().try_acquire_many_owned(self.missing(self.used)) {
+            Ok(permit) => self.add_common(permit),
+            Err(_) => self.reserve = Some(reserve),
+        }
+    }
+
     /// Why the guest was last refused memory, if it was.
     pub(crate) fn refused(&self) -> Option<Refusal> {
         self.refused

@@ -17,6 +17,8 @@ pub struct Options {
     pub memory: usize,
     /// How many calls may run at once, 256 by default; more queue. A slot reserves 4 GiB of address space.
     pub slots: u32,
+    /// How many more slots there are for the instances that `session` steps keep alive, 256 by default.
+    pub session_slots: u32,
     /// How long a component may take to produce its manifest, 10 seconds by default.
     pub describe_timeout: Duration,
 }
@@ -25,7 +27,7 @@ impl Default for Options {
     fn default() -> Self {
         // The system may not say, as when `/proc` is not mounted.
         let memory = total_memory().map_or(1 << 30, |total| usize::try_from(total / 2).unwrap_or(usize::MAX));
-        Self { cache_dir: None, memory, slots: 256, describe_timeout: Duration::from_secs(10) }
+        Self { cache_dir: None, memory, slots: 256, session_slots: 256, describe_timeout: Duration::from_secs(10) }
     }
 }
 

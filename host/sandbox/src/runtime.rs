@@ -1,6 +1,6 @@
 //! The wasmtime engine, and what all calls share.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Semaphore;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, component::Linker};
@@ -20,7 +20,9 @@ pub(crate) struct Runtime {
     pub(crate) engine: Engine,
     pub(crate) linker: Linker<Guest>,
     /// A full pool is an error in wasmtime, so calls queue here instead.
-    pub(crate) slots: Semaphore,
+    pub(crate) slots: Arc<Semaphore>,
+    /// Apart from the others, so that idle sessions hold up no call.
+    pub(crate) session_slots: Arc<Semaphore>,
     pub(crate) budget: Budget,
     pub(crate) ticker: Ticker,
     pub(crate) describe_timeout: Duration,
@@ -33,7 +35,8 @@ impl Runtime {
     }
 
     fn build(options: &Options) -> wasmtime::Result<Self> {
-        let slots = options.slots.clamp(1, 1 << 20);
+        let (call_slots, session_slots) = (options.slots.clamp(1, 1 << 20), options.session_slots.min(1 << 20));
+        let slots = call_slots + session_slots;
         // Pages that idle slots keep are guests' memory too, so they come out of the budget: an eighth at most.
         let keep_resident = KEEP_RESIDENT.min(options.memory / 8 / slots as usize);
         let engine = Engine::new(&pooled(slots, keep_resident)).or_else(|error| {
@@ -42,11 +45,12 @@ impl Runtime {
         })?;
         Ok(Self {
             linker: capabilities::linker(&engine)?,
-            slots: Semaphore::new(slots as usize),
+            slots: Semaphore::new(call_slots as usize).into(),
+            session_slots: Semaphore::new(session_slots as usize).into(),
             budget: Budget::new(options.memory - keep_resident * slots as usize),
             ticker: Ticker::start(engine.weak())?,
             describe_timeout: options.describe_timeout,
-            total_slots: slots,
+            total_slots: call_slots,
             engine,
         })
     }

@@ -1,19 +1,18 @@
-//! The path, query and body of a request. Whatever is wrong with them becomes a [`Problem`].
+//! The path, query and headers of a request. Whatever is wrong with them becomes a [`Problem`].
 
-use std::{error::Error, num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{convert::Infallible, error::Error, num::NonZeroUsize, time::Duration};
 
 use axum::{
-    body::HttpBody,
-    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
-    http::{StatusCode, request::Parts},
+    extract::{FromRequestParts, RawPathParams},
+    http::request::Parts,
 };
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
-use sprag::{Json, Name, Paging, units};
+use sprag::{Name, Paging, units};
 
 use crate::{
-    Api,
+    openapi::{Describe, Operation},
     response::{Problem, Result},
 };
 
@@ -28,6 +27,12 @@ impl<const N: usize, S: Send + Sync> FromRequestParts<S> for Path<N> {
         let all = all.map_err(|_| Problem::bad_request("the path is not UTF-8 once it is decoded"))?;
         let mut own = all.iter().skip(all.iter().count().saturating_sub(N));
         Ok(Self(std::array::from_fn(|_| own.next().map(|(_, value)| value.into()).unwrap_or_default())))
+    }
+}
+
+impl<const N: usize> Describe for Path<N> {
+    fn describe(operation: &mut Operation) {
+        operation.path_parameters();
     }
 }
 
@@ -62,16 +67,24 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequestParts<S> for Quer
     }
 }
 
+impl<T: JsonSchema> Describe for Query<T> {
+    fn describe(operation: &mut Operation) {
+        operation.query::<T>();
+    }
+}
+
 /// The query of a route that takes none.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Nothing {}
 
 /// The query of a list that has no filter.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PageQuery {
+    /// The `next` of the page before.
     pub cursor: Option<String>,
+    /// The most items to return: 100 unless given, and never more than 1,000.
     pub limit: Option<NonZeroUsize>,
 }
 
@@ -82,51 +95,27 @@ impl From<PageQuery> for Paging {
 }
 
 /// A duration in a query.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub(crate) struct Span(#[serde(with = "units::duration")] pub Duration);
+pub(crate) struct Span(
+    #[serde(with = "units::duration")]
+    #[schemars(schema_with = "units::duration::schema")]
+    pub Duration,
+);
 
-/// The body, as JSON whatever its content type says. An empty one is `null`.
-pub(crate) struct Value(pub Json);
+/// The caller's W3C trace context.
+pub(crate) struct Traceparent(pub Option<Name>);
 
-impl FromRequest<Arc<Api>> for Value {
-    type Rejection = Problem;
+impl<S: Send + Sync> FromRequestParts<S> for Traceparent {
+    type Rejection = Infallible;
 
-    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
-        let (limits, body) = (api.engine.limits(), request.into_body());
-        let too_large = || {
-            let most = units::format_size(limits.value_size);
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {most} (limits.value-size)"))
-        };
-        // The hint is the `Content-Length`, so such a body is refused unread.
-        if body.size_hint().lower() > limits.value_size as u64 {
-            return Err(too_large());
-        }
-        let bytes = match Limited::new(body, limits.value_size).collect().await {
-            Ok(body) => body.to_bytes(),
-            Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-            Err(error) => return Err(Problem::bad_request(format!("the body cannot be read: {error}"))),
-        };
-        match str::from_utf8(&bytes) {
-            Ok(text) if text.trim_ascii_start().is_empty() => Ok(Self(Json::NULL)),
-            Ok(text) => Ok(Self(limits.parse_value("the body", text)?)),
-            Err(error) => Err(Problem::bad_request(format!("the body is not UTF-8 at byte {}", error.valid_up_to()))),
-        }
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(parts.headers.get("traceparent").and_then(|value| value.to_str().ok()).map(Name::from)))
     }
 }
 
-/// A body that is a map with the fields of `T`. An empty one has none.
-pub(crate) struct Fields<T>(pub T);
-
-impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Fields<T> {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
-        let body = match Value::from_request(request, api).await?.0 {
-            body if body.is_null() => Json::object::<Name>([]),
-            body if body.as_object().is_some() => body,
-            body => return Err(Problem::bad_request(format!("the body is {}, not a map", body.kind()))),
-        };
-        Ok(Self(sprag::decode("the body", &body)?))
+impl Describe for Traceparent {
+    fn describe(operation: &mut Operation) {
+        operation.header("traceparent", "The W3C trace context of what it starts. One that is malformed is ignored.");
     }
 }

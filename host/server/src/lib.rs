@@ -10,27 +10,37 @@
 //! ```
 //!
 //! There is no middleware. Each handler's arguments say who may call it and what it takes, and are checked in that
-//! order, so nobody's body is read before they are known.
+//! order, so nobody's body is read before they are known. The OpenAPI document is derived from the same types.
 
 mod access;
+mod body;
 mod extract;
+mod openapi;
 mod response;
 mod routes;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use access::{Access, stored_admin_token};
 use axum::Router;
-use sprag::Engine;
+use sprag::{Actor, Engine};
+use tokio::sync::Semaphore;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
 mod embedding_page {}
 
+/// Begins the names of the folders that backups use in `.sprag` for a while. A crash can leave one behind.
+#[doc(hidden)]
+pub const SCRATCH_PREFIX: &str = "scratch-";
+
 /// What every handler has.
 struct Api {
     engine: Engine,
-    tokens: access::Tokens,
+    access: Access,
+    admin: Arc<Actor>,
+    /// A permit for each KiB of request bodies that may be in memory. Finding out how many can wait for the first.
+    body_room: OnceLock<Arc<Semaphore>>,
 }
 
 /// The API of an engine, with [`Access::from_environment`]. If that fails, it logs why and nobody is the administrator.
@@ -44,5 +54,10 @@ pub fn router(engine: Engine) -> Router {
 
 /// The API of an engine, with this administrator.
 pub fn router_with(engine: Engine, access: Access) -> Router {
-    routes::all().with_state(Arc::new(Api { engine, tokens: access::Tokens::new(access) }))
+    routes::router().with_state(Arc::new(Api {
+        engine,
+        access,
+        admin: Actor::admin().into(),
+        body_room: OnceLock::new(),
+    }))
 }

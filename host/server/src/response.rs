@@ -1,48 +1,128 @@
-//! JSON bodies, and errors as RFC 9457 problem details.
+//! What handlers answer with: JSON bodies, and errors as RFC 9457 problem details.
 
 use axum::{
     body::Body,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use schemars::JsonSchema;
 use serde::Serialize;
-use sprag::{EngineError, Fault};
+use sprag::{Diagnostic, EngineError, Fault};
 
-pub(crate) type Result<T = Response, E = Problem> = std::result::Result<T, E>;
+use crate::openapi::{Describe, Operation};
+
+pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// A 200 with this body.
-pub(crate) fn ok(value: &impl Serialize) -> Result {
-    json(StatusCode::OK, value)
+pub(crate) struct Reply<T>(pub T);
+
+impl<T: Serialize> IntoResponse for Reply<T> {
+    fn into_response(self) -> Response {
+        json(StatusCode::OK, &self.0)
+    }
 }
 
-pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Result {
+impl<T: JsonSchema> Describe for Reply<T> {
+    fn describe(operation: &mut Operation) {
+        operation.answers::<T>(StatusCode::OK, "application/json");
+    }
+}
+
+/// A 200 if what was asked for has come about, and a 202 while it goes on.
+pub(crate) enum Progress<T, U = T> {
+    Done(T),
+    Accepted(U),
+}
+
+impl<T: Serialize, U: Serialize> IntoResponse for Progress<T, U> {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Done(value) => json(StatusCode::OK, &value),
+            Self::Accepted(value) => json(StatusCode::ACCEPTED, &value),
+        }
+    }
+}
+
+impl<T: JsonSchema, U: JsonSchema> Describe for Progress<T, U> {
+    fn describe(operation: &mut Operation) {
+        Reply::<T>::describe(operation);
+        operation.answers::<U>(StatusCode::ACCEPTED, "application/json");
+    }
+}
+
+/// A 204.
+pub(crate) struct NoContent;
+
+impl IntoResponse for NoContent {
+    fn into_response(self) -> Response {
+        StatusCode::NO_CONTENT.into_response()
+    }
+}
+
+impl Describe for NoContent {
+    fn describe(operation: &mut Operation) {
+        operation.answers_nothing();
+    }
+}
+
+/// Defines a 200 whose body is not JSON.
+macro_rules! media {
+    ($name:ident, $content_type:literal) => {
+        pub(super) struct $name(axum::body::Body);
+
+        impl axum::response::IntoResponse for $name {
+            fn into_response(self) -> axum::response::Response {
+                $crate::response::respond(axum::http::StatusCode::OK, $content_type, self.0)
+            }
+        }
+
+        impl $crate::openapi::Describe for $name {
+            fn describe(operation: &mut $crate::openapi::Operation) {
+                operation.answers_binary($content_type);
+            }
+        }
+    };
+}
+pub(crate) use media;
+
+fn json(status: StatusCode, value: &impl Serialize) -> Response {
     // Room for a usual instance, so that the buffer need not grow.
     let mut body = Vec::with_capacity(512);
-    serde_json::to_writer(&mut body, value).map_err(Problem::internal)?;
-    Ok(respond(status, HeaderValue::from_static("application/json"), body))
+    match serde_json::to_writer(&mut body, value) {
+        Ok(()) => respond(status, "application/json", body),
+        Err(error) => Problem::internal(error).into_response(),
+    }
 }
 
-pub(crate) fn no_content() -> Result {
-    Ok(StatusCode::NO_CONTENT.into_response())
-}
-
-fn respond(status: StatusCode, content_type: HeaderValue, body: impl Into<Body>) -> Response {
+pub(crate) fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, content_type);
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
-/// Why a request was not carried out.
-#[derive(Debug)]
+/// Why a request was not carried out, as RFC 9457 has it.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Problem {
-    status: StatusCode,
+    /// Always `about:blank`: the status tells the kind.
+    r#type: &'static str,
+    /// The name of the status.
+    title: &'static str,
+    /// The status.
+    status: u16,
+    /// The cause and the place.
     detail: String,
+    /// For a deployment that is refused, all that checking found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    diagnostics: Vec<Diagnostic>,
 }
 
 impl Problem {
+    pub const CONTENT_TYPE: &str = "application/problem+json";
+
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        let (title, detail) = (status.canonical_reason().unwrap_or_default(), detail.into());
+        Self { r#type: "about:blank", title, status: status.as_u16(), detail, diagnostics: Vec::new() }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
@@ -71,11 +151,22 @@ impl From<EngineError> for Problem {
             EngineError::Forbidden(_) => StatusCode::FORBIDDEN,
             EngineError::NotFound(_) => StatusCode::NOT_FOUND,
             EngineError::Refused(_) => StatusCode::CONFLICT,
+            EngineError::Gone(_) => StatusCode::GONE,
             EngineError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            EngineError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            EngineError::Unavailable(_) | EngineError::Overloaded(_) => StatusCode::SERVICE_UNAVAILABLE,
             _ => return Self::internal(error),
         };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<sprag::Error> for Problem {
+    fn from(error: sprag::Error) -> Self {
+        match &error {
+            sprag::Error::Project(found) => Self { diagnostics: found.clone(), ..Self::bad_request(error.to_string()) },
+            sprag::Error::Engine(error) => error.clone().into(),
+            _ => Self::internal(error),
+        }
     }
 }
 
@@ -87,11 +178,8 @@ impl From<Fault> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, detail } = self;
-        let title = status.canonical_reason();
-        let body =
-            serde_json::json!({ "type": "about:blank", "title": title, "status": status.as_u16(), "detail": detail });
-        let mut response = respond(status, HeaderValue::from_static("application/problem+json"), body.to_string());
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = respond(status, Self::CONTENT_TYPE, serde_json::to_vec(&self).unwrap_or_default());
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
@@ -99,5 +187,12 @@ impl IntoResponse for Problem {
         };
         response.headers_mut().extend(advice);
         response
+    }
+}
+
+impl<T: Describe> Describe for Result<T> {
+    fn describe(operation: &mut Operation) {
+        T::describe(operation);
+        operation.fails();
     }
 }

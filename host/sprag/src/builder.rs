@@ -2,16 +2,18 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use sprag_definition::Source;
 use sprag_engine::Options;
 
 use crate::{
     Bytes, Context, Diagnostic, Duty, Engine, EngineCore, EngineError, Error, Fault, Grants, Limits, Name, Project,
-    Report, Sandbox, Store, blocking,
+    Report, Sandbox, Store, archive, blocking,
     check::{self, Checked},
     engine::Opened,
     linker::Linker,
+    memory::Memory,
     native::Native,
     project::{Component, Config, Origin, Place},
     storage,
@@ -139,9 +141,9 @@ impl Builder {
     pub async fn open(self) -> Result<Engine, Error> {
         let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let Checked { report, version } = check::all(&setup).await;
-        let Some((bundle, plans, activities)) = version else { return Err(Error::Project(report.diagnostics)) };
+        let Some(version) = version else { return Err(Error::Project(report.diagnostics)) };
         let engine = self.connect(setup, report.diagnostics, storage::Missing::Create).await?;
-        engine.deploy(bundle, plans, activities).await?;
+        engine.install(version, None).await?;
         self.begin(engine).await
     }
 
@@ -160,7 +162,7 @@ impl Builder {
     }
 
     /// Fails only if `sprag.toml` cannot be read at all.
-    async fn set_up(&self) -> Result<Setup, Box<Diagnostic>> {
+    pub(crate) async fn set_up(&self) -> Result<Setup, Box<Diagnostic>> {
         let dir = self.project.clone();
         let (project, diagnostics) = blocking(|| dir.map(Project::read)).await.transpose()?.unzip();
         let config = project.as_ref().map(|project| project.config.clone()).unwrap_or_default();
@@ -172,8 +174,9 @@ impl Builder {
         let linker = Linker {
             sandbox: tokio::sync::OnceCell::new_with(self.sandbox.clone()),
             data_dir: project.as_ref().map(|project| project.data_dir().to_owned()),
-            memory: config.node.memory,
-            grants: components.iter().map(|component| (component.name.clone(), component.grants.clone())).collect(),
+            memory: Memory(config.node.memory),
+            sessions: config.node.sessions.get(),
+            grants: RwLock::new(components.iter().map(|it| (it.name.clone(), it.grants.clone())).collect()),
             natives: natives.collect(),
             limits,
         };
@@ -207,16 +210,29 @@ impl Builder {
         let options = Options {
             limits: Limits::clone(&linker.limits),
             resident: config.node.resident,
+            resident_bytes: linker.memory.idle_instances(),
+            sessions: linker.sessions.into(),
+            disk_reserve: config.store.reserve,
+            soft_stop: config.soft_stop.clone(),
+            archive: project.as_ref().map(archive::of),
             queues: config.queues.clone(),
             recovery: config.recovery.clone(),
             ..Options::default()
         };
-        let (limits, data_dir) = (linker.limits.clone(), linker.data_dir.clone());
-        let core = EngineCore::open(store, linker, options).await.map_err(|error| match error {
+        let core = EngineCore::open(store, linker.clone(), options).await.map_err(|error| match error {
             EngineError::Store(error) => Error::Store(error),
             error => Error::Engine(error),
         })?;
-        Ok(Engine(Arc::new(Opened { core, limits, data_dir, soft_stop_timeout: config.soft_stop.timeout, warnings })))
+        let (builder, settings) = (self.clone(), project.map(|project| project.settings).unwrap_or_default());
+        Ok(Engine(Arc::new(Opened {
+            core,
+            builder,
+            config,
+            settings,
+            linker,
+            warnings,
+            deploying: Default::default(),
+        })))
     }
 
     async fn begin(&self, engine: Engine) -> Result<Engine, Error> {

@@ -1,6 +1,6 @@
 //! Checking a whole project, which also yields the version to deploy.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use futures_util::future::join_all;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::{
     native::Native,
     project::{Component, Origin, Place, check_origin, read_component},
     typed,
+    webhook::missing_secrets,
 };
 
 /// What checking found.
@@ -95,6 +96,7 @@ pub(crate) async fn all(setup: &Setup) -> Checked {
     let Draft { mut bundle, activities, mut diagnostics, .. } = draft;
     // Both are in `sprag.toml`, and were found in two passes.
     diagnostics.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    let dir = linker.data_dir.as_deref().and_then(Path::parent).map(Path::to_owned);
     let (project, in_memory, limits) = (project.clone(), setup.processes.clone(), linker.limits.clone());
     blocking(move || {
         if let Some(project) = &project {
@@ -104,6 +106,7 @@ pub(crate) async fn all(setup: &Setup) -> Checked {
         let compiled = compile(&bundle.sources, &bundle.catalog, &limits);
         diagnostics.extend(compiled.diagnostics);
         let plans = compiled.plans.filter(|_| !has_errors(&diagnostics));
+        diagnostics.extend(plans.iter().flat_map(|plans| missing_secrets(plans, &bundle.sources, dir.as_deref())));
         let processes = plans.iter().flat_map(|plans| plans.processes.values()).map(|process| outline(process));
         let report = Report { diagnostics, processes: processes.collect() };
         Checked { report, version: plans.map(|plans| (bundle, plans, activities)) }

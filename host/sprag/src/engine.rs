@@ -1,17 +1,13 @@
 //! An open engine.
 
-use std::{
-    fmt,
-    ops::Deref,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, ops::Deref, path::Path, sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status,
+    linker::Linker,
+    project::Config,
     typed::{self, decode},
 };
 
@@ -25,10 +21,13 @@ pub struct Engine(pub(crate) Arc<Opened>);
 
 pub(crate) struct Opened {
     pub core: EngineCore,
-    pub limits: Arc<Limits>,
-    pub data_dir: Option<PathBuf>,
-    pub soft_stop_timeout: Duration,
+    pub builder: Builder,
+    pub config: Arc<Config>,
+    /// The part of `sprag.toml` that `config` was read from.
+    pub settings: toml::Table,
+    pub linker: Arc<Linker>,
     pub warnings: Vec<Diagnostic>,
+    pub deploying: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
@@ -66,19 +65,30 @@ impl Engine {
         result.map_err(|fault| Error::Output { instance: instance.into(), reason: fault.message })
     }
 
+    /// The value of a key in state, as a Rust type.
+    pub async fn state_as<T: DeserializeOwned>(&self, bucket: &str, key: &str) -> Result<Option<T>, EngineError> {
+        let decoded = |value| decode(format_args!("the value of {key:?} in `{bucket}`"), &value);
+        Ok(self.state(bucket, key).await?.map(decoded).transpose()?)
+    }
+
+    /// How many bytes of request bodies a server for this engine should hold at once: its share of `[node] memory`.
+    pub fn request_memory(&self) -> usize {
+        self.0.linker.memory.request_bodies().max(self.limits().value_size)
+    }
+
     /// The bounds on what users send and run.
     pub fn limits(&self) -> &Limits {
-        &self.0.limits
+        &self.0.linker.limits
     }
 
     /// The project's `.sprag` folder, if it was opened from a project.
     pub fn data_dir(&self) -> Option<&Path> {
-        self.0.data_dir.as_deref()
+        self.0.linker.data_dir.as_deref()
     }
 
     /// `[soft-stop] timeout`: the patience to give [`EngineCore::close`].
     pub fn soft_stop_timeout(&self) -> Duration {
-        self.0.soft_stop_timeout
+        self.0.config.soft_stop.timeout
     }
 
     /// What checking found when the engine opened.
@@ -101,6 +111,6 @@ impl Deref for Engine {
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Engine").field("data_dir", &self.0.data_dir).finish_non_exhaustive()
+        f.debug_struct("Engine").field("data_dir", &self.data_dir()).finish_non_exhaustive()
     }
 }

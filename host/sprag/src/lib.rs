@@ -25,36 +25,44 @@
 //! ```
 //!
 //! It runs on the caller's tokio runtime, whose timers must be enabled, and installs no signal handler or logger.
-//! The feature `postgres` adds the PostgreSQL store.
+//! The feature `postgres` adds the PostgreSQL store, and `opentelemetry` joins its spans to callers' traces.
 
+mod archive;
+mod backup;
 mod builder;
 mod check;
+mod deploy;
 mod engine;
 mod error;
 mod linker;
+mod mail;
+mod memory;
 mod native;
 mod project;
 mod storage;
 mod typed;
+mod webhook;
 
 pub use builder::Builder;
 pub use check::Report;
+pub use deploy::{Deployed, Files};
 pub use engine::Engine;
 pub use error::Error;
 pub use native::{Context, State};
 pub use project::{Project, create_data_dir};
 pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
 pub use sprag_engine::{
-    Action, Active, ActiveState, Address, DeadLetter, Duty, Engine as EngineCore, Envelope, Error as EngineError,
-    Filter, Happening, HistoryItem, InboxItem, InboxKind, Instance, Page, Paging, Repair, Sent, Start, StateEntry,
-    Status, Summary, Task,
+    Action, Active, ActiveState, Address, Archived, Completion, DeadLetter, Deployment, Drain, Duty,
+    Engine as EngineCore, Envelope, Error as EngineError, Event, Events, Filter, Happening, HistoryItem, InboxItem,
+    InboxKind, Instance, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair, RunningActivity, Sent, SoftStop,
+    Start, StateEntry, Status, Summary, Task, Token,
 };
 pub use sprag_sandbox::{Error as SandboxError, Options as SandboxOptions, Sandbox};
 #[cfg(feature = "postgres")]
 pub use sprag_store::PostgresStore;
 pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store};
 pub use sprag_types::{
-    Actor, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, StepInfo, Time, View, suggest, units,
+    Actor, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, Session, StepInfo, Time, View, suggest, units,
 };
 pub use typed::decode;
 

@@ -4,28 +4,33 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
+use parking_lot::RwLock;
 use sprag_engine::{Activities, Part};
 use sprag_sandbox::Component;
 use tokio::sync::OnceCell;
 
-use crate::{Bytes, Grants, Limits, Name, Sandbox, SandboxError, SandboxOptions, blocking, create_data_dir};
+use crate::{
+    Bytes, Grants, Limits, Name, Sandbox, SandboxError, SandboxOptions, blocking, create_data_dir, memory::Memory,
+};
 
 pub(crate) struct Linker {
     /// Unless one was given, it is made for the first component, so that an engine with none pays nothing for it.
     pub sandbox: OnceCell<Sandbox>,
     pub data_dir: Option<PathBuf>,
-    /// `[node] memory`.
-    pub memory: Option<usize>,
+    pub memory: Memory,
+    /// `[node] sessions`.
+    pub sessions: u16,
     pub limits: Arc<Limits>,
     /// Of the components that this node has now.
-    pub grants: BTreeMap<Name, Arc<Grants>>,
+    pub grants: RwLock<BTreeMap<Name, Arc<Grants>>>,
     pub natives: Activities,
 }
 
 impl Linker {
     pub async fn load(&self, bytes: Bytes) -> Result<Component, SandboxError> {
-        let (data_dir, memory) = (self.data_dir.clone(), self.memory);
-        let sandbox = self.sandbox.get_or_try_init(|| blocking(move || new_sandbox(data_dir, memory))).await?;
+        let (data_dir, memory, sessions) = (self.data_dir.clone(), self.memory, self.sessions);
+        let sandbox =
+            self.sandbox.get_or_try_init(|| blocking(move || new_sandbox(data_dir, memory, sessions))).await?;
         sandbox.load(bytes, &self.limits).await
     }
 
@@ -38,8 +43,9 @@ impl Linker {
     }
 
     async fn link_part(&self, Part { name, bytes, grants }: Part) -> Result<Activities, String> {
-        let grants = match self.grants.get(&name) {
-            Some(current) => current.clone(),
+        let current = self.grants.read().get(&name).cloned();
+        let grants = match current {
+            Some(current) => current,
             None => grants.to().map_err(|error| format!("the grants of `{name}` cannot be read: {error}"))?,
         };
         let component = self.load(bytes).await.map_err(|error| format!("the stored component `{name}`: {error}"))?;
@@ -62,7 +68,7 @@ pub(crate) fn full_name(component: &str, activity: &str) -> Name {
     format!("{component}.{activity}").into()
 }
 
-fn new_sandbox(data_dir: Option<PathBuf>, memory: Option<usize>) -> Result<Sandbox, SandboxError> {
+fn new_sandbox(data_dir: Option<PathBuf>, memory: Memory, sessions: u16) -> Result<Sandbox, SandboxError> {
     let cache_dir = data_dir.and_then(|dir| match create_data_dir(&dir) {
         Ok(()) => Some(dir.join("cache")),
         Err(error) => {
@@ -70,6 +76,7 @@ fn new_sandbox(data_dir: Option<PathBuf>, memory: Option<usize>) -> Result<Sandb
             None
         }
     });
-    let defaults = SandboxOptions::default();
-    Sandbox::new(SandboxOptions { cache_dir, memory: memory.unwrap_or(defaults.memory), ..defaults })
+    // An instance can have several sessions open.
+    let session_slots = 2 * u32::from(sessions);
+    Sandbox::new(SandboxOptions { cache_dir, memory: memory.guests(), session_slots, ..SandboxOptions::default() })
 }

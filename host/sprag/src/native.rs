@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use sprag_types::{Activity, Call, Failure, Host, units::format_duration};
 
 use crate::{
-    Fault, Json, Limits, Name, StepInfo,
+    Fault, Json, Limits, Name, Session, StepInfo,
     typed::{decode, encode},
 };
 
@@ -22,6 +22,11 @@ impl Context {
     /// The step that is running, with its idempotency key.
     pub fn step(&self) -> StepInfo {
         self.state.host.step()
+    }
+
+    /// What the calls to this component share, if the step is inside a `session` of it.
+    pub fn session(&self) -> Option<&Session> {
+        self.state.host.session()
     }
 
     /// Every bucket, in the step's transaction.

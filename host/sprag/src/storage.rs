@@ -4,13 +4,14 @@ use std::{
     env::{self, VarError},
     path::PathBuf,
     sync::Arc,
+    time::Duration,
 };
 
 use async_trait::async_trait;
-use sprag_store::{Commit, Limit, Range, Row, Seat, Tenure, Verdict};
+use sprag_store::{Commit, Limit, Range, Row, Seat, Snapshot, Space, Tenure, Verdict};
 use tokio::sync::OnceCell;
 
-use crate::{Error, Project, RedbStore, Store, StoreError, blocking, create_data_dir, project::StoreUrl};
+use crate::{Error, MemoryStore, Project, RedbStore, Store, StoreError, blocking, create_data_dir, project::StoreUrl};
 
 /// What to do if the store's file does not exist.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,13 +23,27 @@ pub(crate) enum Missing {
 
 pub(crate) async fn open(project: &Project, missing: Missing) -> Result<Arc<dyn Store>, Error> {
     let table = &project.config.store;
-    let url = match env::var("SPRAG_STORE") {
-        Ok(url) if !url.is_empty() => url.try_into().map_err(|why| Error::Setup(format!("SPRAG_STORE: {why}")))?,
-        Err(VarError::NotUnicode(_)) => return Err(Error::Setup("SPRAG_STORE is not UTF-8".into())),
-        _ => table.url.clone(),
-    };
+    open_at(project, url_from("SPRAG_STORE")?.unwrap_or_else(|| table.url.clone()), &table.namespace, missing).await
+}
+
+pub(crate) fn url_from(variable: &str) -> Result<Option<StoreUrl>, Error> {
+    match env::var(variable) {
+        Ok(url) if !url.is_empty() => {
+            url.try_into().map(Some).map_err(|why| Error::Setup(format!("{variable}: {why}")))
+        }
+        Err(VarError::NotUnicode(_)) => Err(Error::Setup(format!("{variable} is not UTF-8"))),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) async fn open_at(
+    project: &Project,
+    url: StoreUrl,
+    namespace: &str,
+    missing: Missing,
+) -> Result<Arc<dyn Store>, Error> {
     match url {
-        StoreUrl::Postgres(url) => connect(&url, &table.namespace).await,
+        StoreUrl::Postgres(url) => connect(&url, namespace).await,
         StoreUrl::File(path) => {
             let file = StoreFile { path: project.dir().join(path), data_dir: project.data_dir().into() };
             if missing == Missing::Defer && file.is_missing() {
@@ -60,7 +75,18 @@ impl StoreFile {
         self.path.try_exists().is_ok_and(|exists| !exists)
     }
 
+    /// An engine that has just been dropped unlocks its file once its last commits are written, so this tries again.
     async fn open(&self) -> Result<RedbStore, StoreError> {
+        for _ in 0..50 {
+            match self.try_open().await {
+                Err(StoreError::Locked { .. }) => tokio::time::sleep(Duration::from_millis(20)).await,
+                opened => return opened,
+            }
+        }
+        self.try_open().await
+    }
+
+    async fn try_open(&self) -> Result<RedbStore, StoreError> {
         let Self { path, data_dir } = self.clone();
         blocking(move || {
             if path.starts_with(&data_dir) {
@@ -120,6 +146,15 @@ impl Store for Deferred {
 
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, StoreError> {
         self.store.get_or_try_init(|| self.create()).await?.apply(batch).await
+    }
+
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, StoreError> {
+        let Some(store) = self.store.get() else { return MemoryStore::new().snapshot().await };
+        store.snapshot().await
+    }
+
+    fn space(&self) -> Option<Space> {
+        self.store.get()?.space()
     }
 
     async fn close(&self) -> Result<(), StoreError> {

@@ -32,7 +32,7 @@ pub use bytes::Bytes;
 pub use db::{Db, Mark, Seat, Txn};
 pub use error::Error;
 pub use range::{Limit, Range};
-pub use store::{Check, Commit, Digest, Row, Stamp, Store, Tenure, Verdict, Write};
+pub use store::{Check, Commit, Digest, Row, Snapshot, Space, Stamp, Store, Tenure, Verdict, Write};
 
 /// Faults for tests and simulations to inject.
 pub mod testing {

@@ -30,8 +30,32 @@ pub trait Store: Send + Sync + 'static {
     /// together. After an error the batch has landed whole or not at all, and the caller cannot tell which.
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error>;
 
+    /// The rows as they are now, whatever is written while they are read.
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error>;
+
+    /// How full its disk is, if it can tell.
+    fn space(&self) -> Option<Space> {
+        None
+    }
+
     /// Lets go of files, connections and locks, so that another process can open the store.
     async fn close(&self) -> Result<(), Error>;
+}
+
+/// A store's rows as of one moment.
+#[async_trait]
+pub trait Snapshot: Send + Sync {
+    /// The rows in `range`, in order, up to `limit`.
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error>;
+}
+
+/// The size of a disk, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    /// What can still be written.
+    pub free: u64,
+    /// All of it.
+    pub total: u64,
 }
 
 /// One writer's turn at a store.

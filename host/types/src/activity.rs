@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use crate::{Fault, Json, Name};
+use crate::{Fault, Json, Name, Session};
 
 /// Code that a `call` step runs: an export of a component, or a service's own function.
 #[async_trait]
@@ -15,6 +15,11 @@ pub trait Activity: Send + Sync {
 
     /// Whether a call could act beyond the store, and so must wait until all that it rests on is durable.
     fn reaches_outside(&self) -> bool;
+
+    /// Whether a call takes one of the sandbox's slots, which all instances share.
+    fn is_sandboxed(&self) -> bool {
+        false
+    }
 }
 
 /// How a call came to have no result. `at-most-once` and `undo` depend on the difference.
@@ -54,6 +59,11 @@ pub struct Call {
 pub trait Host: Send + Sync {
     /// The step that is running.
     fn step(&self) -> StepInfo;
+
+    /// The `session` of this activity's component that the step is in.
+    fn session(&self) -> Option<&Session> {
+        None
+    }
 
     /// Reads state, in the step's transaction.
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault>;

@@ -1,11 +1,12 @@
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Json, Name};
 
 /// Why a step did not produce a result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, minicbor::Encode, minicbor::Decode)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, minicbor::Encode, minicbor::Decode)]
 pub struct Fault {
     /// What a `catch` matches, such as `out-of-stock`.
     #[n(0)]
@@ -26,7 +27,7 @@ pub struct Fault {
 
 impl Fault {
     /// The names of the faults that the engine raises itself.
-    pub const BUILT_IN: [&str; 10] = [
+    pub const BUILT_IN: [&str; 11] = [
         "trap",
         "timeout",
         "limit",
@@ -35,12 +36,16 @@ impl Fault {
         "expression",
         "self-conflict",
         Self::OUTCOME_UNKNOWN,
+        Self::SESSION_LOST,
         "cancelled",
         "terminated",
     ];
 
     /// The name of the fault that stops an `at-most-once` call.
     pub const OUTCOME_UNKNOWN: &str = "outcome-unknown";
+
+    /// The name of the fault of a `session` whose live instance is gone.
+    pub const SESSION_LOST: &str = "session-lost";
 
     /// A fault with no data, which is not retryable.
     pub fn new(name: impl Into<Name>, message: impl Into<String>) -> Self {

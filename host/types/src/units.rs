@@ -43,6 +43,11 @@ pub fn format_size(bytes: usize) -> String {
 pub mod duration {
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
+    /// The usual spellings, for `#[schemars(schema_with = "…")]`.
+    pub fn schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "format": "sprag-duration", "examples": ["500ms", "10s", "1h 30m"] })
+    }
+
     /// Writes it as [`format_duration`](super::format_duration) does.
     pub fn serialize<S: Serializer>(span: &super::Duration, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&super::format_duration(*span))

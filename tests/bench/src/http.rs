@@ -23,7 +23,7 @@ use crate::{
 static INSTANCES: AtomicU64 = AtomicU64::new(0);
 
 /// What the clients of one cell send.
-struct Cell {
+pub struct Cell {
     process: String,
     /// What the process adds to `n`.
     adds: u64,
@@ -33,11 +33,11 @@ struct Cell {
 }
 
 impl Cell {
-    fn new(process: impl Into<String>, adds: u64) -> Self {
+    pub fn new(process: impl Into<String>, adds: u64) -> Self {
         Self { process: process.into(), adds, query: |n| format!("?id=w{n}"), more: Box::new(|_| String::new()) }
     }
 
-    async fn measure(self, server: &Server, clients: usize, settings: &Settings) -> Result<[Value; 3]> {
+    pub async fn measure(self, server: &Server, clients: usize, settings: &Settings) -> Result<[Value; 3]> {
         let (cell, mut starters) = (Arc::new(self), Vec::new());
         for _ in 0..clients {
             starters.push(Starter { connection: Connection::open(server).await?, cell: cell.clone() });

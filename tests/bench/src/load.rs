@@ -45,6 +45,21 @@ impl Connection {
 
     /// `target` is a method and a path. Returns the body of a 2xx response.
     pub async fn send(&mut self, target: &str, body: &str) -> Result<&[u8]> {
+        let start = self.exchange(target, body).await?;
+        ensure!(self.buffer.starts_with(b"HTTP/1.1 2"), "{}", String::from_utf8_lossy(&self.buffer));
+        Ok(&self.buffer[start..])
+    }
+
+    /// Returns whether the request was taken, rather than refused with 503.
+    pub async fn offer(&mut self, target: &str, body: &str) -> Result<bool> {
+        self.exchange(target, body).await?;
+        let is_taken = self.buffer.starts_with(b"HTTP/1.1 2");
+        ensure!(is_taken || self.buffer.starts_with(b"HTTP/1.1 503"), "{}", String::from_utf8_lossy(&self.buffer));
+        Ok(is_taken)
+    }
+
+    /// Returns where in the buffer the response's body starts.
+    async fn exchange(&mut self, target: &str, body: &str) -> Result<usize> {
         self.buffer.clear();
         write!(self.buffer, "{target} HTTP/1.1\r\nhost: sprag\r\nauthorization: Bearer {TOKEN}\r\n")?;
         write!(self.buffer, "content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
@@ -53,8 +68,7 @@ impl Connection {
         loop {
             ensure!(self.socket.read_buf(&mut self.buffer).await? > 0, "the server hung up");
             if let Some(start) = whole_response(&self.buffer)? {
-                ensure!(self.buffer.starts_with(b"HTTP/1.1 2"), "{}", String::from_utf8_lossy(&self.buffer));
-                return Ok(&self.buffer[start..]);
+                return Ok(start);
             }
         }
     }

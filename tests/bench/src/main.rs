@@ -1,10 +1,12 @@
 //! Sprag's benchmark. Everything runs with default settings on real components, and every result is checked.
 
+mod archive;
 mod figures;
 mod floor;
 mod http;
 mod library;
 mod load;
+mod overload;
 mod project;
 mod server;
 mod sizes;
@@ -32,7 +34,7 @@ struct Settings {
     /// The numbers of clients to run them with
     #[arg(long, num_args = 1.., default_values_t = [1, 64, 256])]
     clients: Vec<usize>,
-    /// How many instances wait in `waiting`, and how many steps the longest loop has in `loops`
+    /// How many instances there are in `waiting` and `archive`, and how many steps the longest loop has in `loops`
     #[arg(long, default_value_t = 1_000_000)]
     many: u64,
     /// Where the stores go. It must be on a disk
@@ -58,6 +60,10 @@ enum Part {
     Waiting,
     /// The cost of a step in long loops and wide fan-outs
     Loops,
+    /// Many ended instances: listing them, backing them up, and archiving them beside live work
+    Archive,
+    /// Ten times the load that the node can serve
+    Overload,
 }
 
 fn main() -> Result<()> {
@@ -71,6 +77,8 @@ fn main() -> Result<()> {
             Part::Library => on_all_cores(library::measure(&settings))?,
             Part::Command => server::measure_command(&settings)?,
             Part::Waiting => on_one_core(waiting::measure(&settings))?,
+            Part::Archive => on_one_core(archive::measure(&settings))?,
+            Part::Overload => on_one_core(overload::measure(&settings))?,
             Part::Loops => on_all_cores(sizes::measure(&settings))?,
         }
     }

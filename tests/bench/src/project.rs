@@ -21,7 +21,7 @@ source = "probe.wasm"
 state = ["counts"]
 "#;
 
-const PROCESSES: [&str; 6] = [
+const PROCESSES: [&str; 7] = [
     r#"
 process: count
 mode: stateful
@@ -48,6 +48,12 @@ steps:
   - while: ${value.n < input.steps}
     steps: [{ call: steps.step, with: "${value}", into: value }]
 output: ${value.n}"#,
+    r#"
+process: heavy
+mode: stateful
+variables: { value: { n: 0 } }
+steps: [{ while: "${value.n < 300}", steps: [{ call: steps.step, with: "${value}", into: value }] }]
+output: { n: "${input.n + value.n}" }"#,
     r#"
 process: each
 mode: stateful
@@ -102,6 +108,11 @@ impl Project {
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    /// Adds to `sprag.toml`.
+    pub fn configure(&self, more: &str) -> Result<()> {
+        Ok(fs::write(self.path().join("sprag.toml"), [CONFIGURATION, more].concat())?)
     }
 
     pub fn store_mib(&self) -> Result<u64> {

@@ -23,6 +23,13 @@ fn sprag(project: &Project) -> Result<Command> {
     Ok(command)
 }
 
+/// Runs a command that must succeed.
+pub fn run(project: &Project, arguments: &[&str]) -> Result<()> {
+    let output = sprag(project)?.args(arguments).output()?;
+    ensure!(output.status.success(), "{output:?}");
+    Ok(())
+}
+
 /// Dropping it is `kill -9`.
 pub struct Server {
     process: Child,

@@ -58,7 +58,7 @@ async fn run(world: &Arc<World>) -> Result<()> {
     }
     // Whatever is kept expires, and becomes a dead letter.
     sleep(clients::TTL + Duration::from_secs(1)).await;
-    judge(world, &Evidence::gather(engine, world.machine.disk()).await?);
+    judge(world, &Evidence::gather(world, engine).await?);
     Ok(())
 }
 

@@ -1,16 +1,18 @@
 //! The one way in. Every command but `check`, `build` and `serve` is made of HTTP requests, whoever answers them.
 
+mod events;
 mod local;
 mod remote;
 mod request;
 
 use std::{fmt::Display, pin::pin, time::Duration};
 
+use axum::body::Body;
 use http::StatusCode;
 use http_body_util::BodyExt;
 pub use request::Request;
 use serde::{Deserialize, de::DeserializeOwned};
-use sprag::{Duty, Engine, Json, Page, Status};
+use sprag::{Completion, Drain, Duty, Engine, Json, Page, SoftStop, Status};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +30,8 @@ const LAST_STEPS: Duration = Duration::from_millis(250);
 /// What a command needs of the engine, if there is no server and it must open one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
+    /// A server. Without one there is nothing to ask about.
+    Server,
     /// Only the store. Nothing runs, and the process files and components may be broken or gone.
     Store,
     /// Instances run too, on the versions in the store.
@@ -75,6 +79,7 @@ impl Client {
         }
         let local = |engine| Self::new(Way::Local(Local::new(engine, token.clone())), need);
         match need {
+            Need::Server => Err(Failure::failed("the project's server is not running; --server names another")),
             Need::Store | Need::Instances => local(project::open_as_stored().await?),
             Need::Files => local(project::open().await?),
             Need::FilesIfSound => {
@@ -90,7 +95,10 @@ impl Client {
 
     fn new(way: Way, need: Need) -> Result<Self> {
         // With nothing in memory to lose and nothing to wait for, a signal may as well end the process.
-        let interrupted = if need == Need::Store { CancellationToken::new() } else { signals::watch()? };
+        let [interrupted] = match need {
+            Need::Server | Need::Store => [CancellationToken::new()],
+            _ => signals::watch(["Stopping. Another Ctrl-C ends it at once."])?,
+        };
         Ok(Self { way, interrupted })
     }
 
@@ -130,22 +138,26 @@ impl Client {
     /// Stores what is in memory. What is still running goes on when instances next run.
     pub async fn close(self) -> Result<()> {
         let Some(engine) = self.engine() else { return Ok(()) };
+        engine.soft_stop(last_steps(LAST_STEPS));
         engine.close(LAST_STEPS).await.map_err(Failure::failed)
     }
 
     /// The body of the response, or `null` for none.
     pub async fn send(&self, request: &Request) -> Result<Json> {
+        read(self.open(request).await?).await
+    }
+
+    /// The body of a response that is not an error, still to be read.
+    pub async fn open(&self, request: &Request) -> Result<Body> {
         let response = match &self.way {
             Way::Remote(remote) => remote.send(request).await?,
             Way::Local(local) => local.send(request).await?,
         };
-        let status = response.status();
-        let body = response.into_body().collect().await.map_err(broken)?.to_bytes();
-        let body = if body.is_empty() { Ok(Json::NULL) } else { Json::parse(&String::from_utf8_lossy(&body)) };
+        let (status, body) = (response.status(), response.into_body());
         if status.is_success() {
-            return body.map_err(|error| Failure::failed(format!("the server's answer {error}")));
+            return Ok(body);
         }
-        let Some(Problem { mut detail }) = body.ok().and_then(|body| body.to().ok()) else {
+        let Some(Problem { mut detail }) = read(body).await.ok().and_then(|body| body.to().ok()) else {
             return Err(Failure::failed(format!("the server answered {status}, and not as Sprag would")));
         };
         if status == StatusCode::UNAUTHORIZED {
@@ -162,13 +174,25 @@ impl Client {
             return answer;
         }
         let Some(engine) = self.engine() else { return answer.await };
-        let (answer, stopped) = tokio::join!(answer, engine.stop(Duration::ZERO));
+        engine.soft_stop(last_steps(Duration::ZERO));
+        let (answer, stopped) = tokio::join!(answer, engine.stopped());
         stopped.map_err(Failure::failed).and(answer)
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         understand(&self.send(request).await?)
     }
+}
+
+/// How a command stops its engine. Nothing could answer a session that waits, so none is waited for.
+fn last_steps(timeout: Duration) -> SoftStop {
+    SoftStop { completion: Completion::FinishProcess, drain: Drain::None, timeout, finish_sessions: false }
+}
+
+async fn read(body: Body) -> Result<Json> {
+    let body = body.collect().await.map_err(broken)?.to_bytes();
+    let body = if body.is_empty() { Ok(Json::NULL) } else { Json::parse(&String::from_utf8_lossy(&body)) };
+    body.map_err(|error| Failure::failed(format!("the server's answer {error}")))
 }
 
 /// Reads what the API has answered as one of its types.
@@ -178,6 +202,6 @@ pub fn understand<T: DeserializeOwned>(answer: &Json) -> Result<T> {
         .map_err(|error| Failure::failed(format!("the server's answer is not what this version expects: {error}")))
 }
 
-fn broken(error: impl Display) -> Failure {
+pub fn broken(error: impl Display) -> Failure {
     Failure::failed(format!("the connection to the server broke, so the outcome is unknown: {error}"))
 }

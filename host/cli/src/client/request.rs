@@ -5,7 +5,7 @@ use std::{fmt::Display, time::Duration};
 use axum::body::Body;
 use http::{HeaderValue, Method, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sprag::{Json, units::format_duration};
+use sprag::{Bytes, Json, units::format_duration};
 
 use crate::exit::{Failure, Result};
 
@@ -17,7 +17,8 @@ pub struct Request {
     /// The path and the query.
     target: String,
     headers: Vec<(&'static str, String)>,
-    body: Option<Json>,
+    /// With its content type.
+    body: Option<(&'static str, Bytes)>,
 }
 
 impl Request {
@@ -63,7 +64,11 @@ impl Request {
     }
 
     pub fn body(self, body: Json) -> Self {
-        Self { body: Some(body), ..self }
+        Self { body: Some(("application/json", body.to_string().into())), ..self }
+    }
+
+    pub fn component(self, file: Bytes) -> Self {
+        Self { body: Some(("application/wasm", file)), ..self }
     }
 
     /// As HTTP has it, for an API whose paths begin with `root`.
@@ -75,7 +80,7 @@ impl Request {
             request = request.header(*name, HeaderValue::from_bytes(value.as_bytes()).map_err(unfit)?);
         }
         let request = match &self.body {
-            Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(body.to_string().into()),
+            Some((kind, body)) => request.header(header::CONTENT_TYPE, *kind).body(body.clone().into()),
             None => request.body(Body::empty()),
         };
         request.map_err(|error| Failure::refused(format!("the arguments do not fit in a request: {error}")))

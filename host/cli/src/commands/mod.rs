@@ -1,25 +1,29 @@
 //! The commands, by topic.
 
 mod check;
+mod deploy;
 mod instances;
 mod messages;
+mod node;
 mod operate;
 mod paging;
 mod people;
 mod run;
 mod serve;
 mod state;
+mod tokens;
+mod upkeep;
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    client::{Client, Need},
+    client::{Client, Need, Request},
     exit::{Exit, Failure, Result},
     follow::Follower,
-    print,
+    logging, print,
 };
 
 const EXIT_STATUS: &str = "\
@@ -65,6 +69,10 @@ enum Command {
     Resume(run::Resume),
     /// Serve the HTTP API, and fire timers and triggers
     Serve(serve::Serve),
+    /// Make the project's files the newest version, on a running server too
+    Deploy(deploy::Deploy),
+    /// List deployments, newest first
+    Deployments(paging::Paging),
     /// Show an instance
     Show(operate::Which),
     /// Show what has happened to an instance, oldest first
@@ -90,13 +98,36 @@ enum Command {
     Migrate(operate::Which),
     /// Pause an instance until it is resumed
     Suspend(operate::Which),
+    /// Roll back what an instance is doing, and halt it until it is resumed
+    Interrupt(operate::Which),
     /// End an instance, undoing its work
     Cancel(operate::Cancel),
     /// End an instance at once, with no undo
     Terminate(operate::Which),
-    /// Make tokens for the HTTP API
+    /// Make, list and revoke tokens for the HTTP API
     #[command(subcommand)]
-    Token(people::Token),
+    Token(tokens::Token),
+    /// Show how the server stands
+    Node,
+    /// List the calls, sessions and instances that are running now
+    Activities(paging::Paging),
+    /// List, block, drain and unblock queues
+    #[command(alias = "queues")]
+    Queue(node::Queues),
+    /// Print changes as they happen
+    Events(node::Events),
+    /// Stop the server in good order
+    SoftStop(node::SoftStop),
+    /// Run an archive pass now
+    Archive,
+    /// Write a copy of the store, even while it is in use
+    Backup(upkeep::Backup),
+    /// Print a script that completes commands and options in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {
@@ -109,7 +140,10 @@ impl Cli {
         if common.server.is_some() && matches!(command, Command::Serve(_)) {
             return Err(Failure::refused("`serve` takes its address from --listen, not from --server"));
         }
-        print::log_from(if matches!(command, Command::Serve(_)) { LevelFilter::INFO } else { LevelFilter::WARN })?;
+        match &command {
+            Command::Serve(serve) => logging::begin(LevelFilter::INFO, serve.log_format)?,
+            _ => logging::begin(LevelFilter::WARN, Default::default())?,
+        }
         match command {
             Command::Check(check) => check.run(&common).await,
             Command::Build => check::build(&common).await,
@@ -130,7 +164,24 @@ impl Cli {
             Command::Suspend(which) => which.suspend(&common).await,
             Command::Cancel(cancel) => cancel.run(&common).await,
             Command::Terminate(which) => which.terminate(&common).await,
+            Command::Interrupt(which) => which.interrupt(&common).await,
             Command::Token(token) => token.run(&common).await,
+            Command::Deploy(deploy) => deploy.run(&common).await,
+            Command::Deployments(paging) => {
+                paging.print::<sprag::Deployment>(Request::get(&["deployments"]), &common).await
+            }
+            Command::Node => node::show(&common).await,
+            Command::Activities(paging) => node::activities(paging, &common).await,
+            Command::Queue(queues) => queues.run(&common).await,
+            Command::Events(events) => events.run(&common).await,
+            Command::SoftStop(stop) => stop.run(&common).await,
+            Command::Archive => upkeep::archive(&common).await,
+            Command::Backup(backup) => backup.run(&common).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "sprag", &mut script);
+                print::write(&String::from_utf8_lossy(&script)).map(|_| Exit::Done)
+            }
         }
     }
 }
@@ -145,7 +196,7 @@ impl Common {
             && need == Need::Files
             && client.engine().is_none()
         {
-            failure.message += "\nA server has the project's files as they were when it started.";
+            failure.message += "\nA server has the project's files as they were when it started, until `sprag deploy`.";
         }
         let closed = client.close().await;
         done.and_then(|exit| closed.map(|()| exit))
@@ -153,7 +204,16 @@ impl Common {
 
     /// Does a job that needs nothing to run.
     async fn quietly(&self, job: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<Exit> {
-        self.connected(Need::Store, async |client| job(client).await.map(|()| Exit::Done)).await
+        self.simply(Need::Store, job).await
+    }
+
+    /// Does a job that makes sense only with a server.
+    async fn served(&self, job: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<Exit> {
+        self.simply(Need::Server, job).await
+    }
+
+    async fn simply(&self, need: Need, job: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<Exit> {
+        self.connected(need, async |client| job(client).await.map(|()| Exit::Done)).await
     }
 
     /// Does a job as a server would have done it: after what fell due while nothing ran, such as an escalation.

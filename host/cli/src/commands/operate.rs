@@ -72,11 +72,15 @@ impl Which {
         common.quietly(async |client| self.apply("suspend", client, common).await).await
     }
 
+    pub(super) async fn interrupt(self, common: &Common) -> Result<Exit> {
+        common.quietly(async |client| self.apply("interrupt", client, common).await).await
+    }
+
     pub(super) async fn migrate(self, common: &Common) -> Result<Exit> {
         common
             .connected(Need::Files, async |client| {
                 if client.engine().is_none() {
-                    print::note("The newest version is the one that the server started with.");
+                    print::note("The newest version is the one that the server started with, or was last deployed.");
                 }
                 self.apply("migrate", client, common).await.map(|()| Exit::Done)
             })

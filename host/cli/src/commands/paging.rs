@@ -7,7 +7,7 @@ use sprag::{Json, Page};
 
 use super::Common;
 use crate::{
-    client::Request,
+    client::{Need, Request},
     exit::{Exit, Result},
     print::{List, Row},
 };
@@ -15,7 +15,7 @@ use crate::{
 /// The most items that the API puts on a page.
 const PAGE: usize = 1000;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Paging {
     /// The most items to print [default: all]
     #[arg(long, value_name = "COUNT")]
@@ -27,9 +27,13 @@ pub struct Paging {
 
 impl Paging {
     pub(super) async fn print<T: Row>(self, request: Request, common: &Common) -> Result<Exit> {
+        self.print_with::<T>(Need::Store, request, common).await
+    }
+
+    pub(super) async fn print_with<T: Row>(self, need: Need, request: Request, common: &Common) -> Result<Exit> {
         let (most, mut cursor) = (self.limit.map_or(usize::MAX, NonZeroUsize::get), self.cursor);
         common
-            .quietly(async |client| {
+            .simply(need, async |client| {
                 let mut list = List::new(common.json);
                 loop {
                     let limit = most.saturating_sub(list.count()).min(PAGE);

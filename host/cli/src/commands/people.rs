@@ -1,4 +1,4 @@
-//! `task`, `inbox` and `token`.
+//! `task` and `inbox`.
 
 use clap::{Args, Subcommand};
 use sprag::{InboxItem, Json, Task};
@@ -141,33 +141,5 @@ impl Inbox {
                 common.quietly(async |client| client.send(&request).await.map(drop)).await
             }
         }
-    }
-}
-
-#[derive(Subcommand)]
-pub enum Token {
-    /// Print a new token for a user
-    Create {
-        /// The user's name, which history records
-        user: String,
-        /// admin, client, viewer, delegate, or a group for tasks; give several, or use commas
-        #[arg(long = "role", value_name = "ROLE", num_args = 1.., value_delimiter = ',')]
-        roles: Vec<String>,
-    },
-}
-
-impl Token {
-    pub(super) async fn run(self, common: &Common) -> Result<Exit> {
-        let Self::Create { user, roles } = self;
-        let body = Json::object([("user", user.into()), ("roles", Json::array(roles.into_iter().map(Json::from)))]);
-        common
-            .quietly(async |client| {
-                let created = client.send(&Request::post(&["tokens"]).body(body)).await?;
-                match created.get("token").and_then(Json::as_str) {
-                    Some(token) if !common.json => print::text(token),
-                    _ => print::json(&created),
-                }
-            })
-            .await
     }
 }

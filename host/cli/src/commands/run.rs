@@ -41,7 +41,7 @@ impl Run {
         common
             .connected(Need::Files, async |client| {
                 if self.build && client.engine().is_none() {
-                    print::warning("the server goes on with the version that it has deployed");
+                    print::warning("the server goes on with its version until `sprag deploy`");
                 }
                 client.begin().await?;
                 let follower = Follower::new(client, Some(self.wait));

@@ -1,45 +1,41 @@
 //! `serve`.
 
 use std::{
-    io,
+    fs,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    pin::pin,
+    path::PathBuf,
     time::Duration,
 };
 
-use axum::Router;
 use clap::Args;
-use hyper::server::conn::http1;
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
 use sprag::{Duty, Engine};
-use sprag_server::{Access, router_with};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use sprag_server::{Access, SCRATCH_PREFIX, router_with};
+use tokio::net::UnixListener;
+use tokio_rustls::TlsAcceptor;
 
 use crate::{
     exit::{Exit, Failure, Result},
+    listen::{self, Server},
+    logging::Format,
     print, project,
     record::Record,
-    signals,
+    signals, tls,
 };
-
-/// Connections that may wait to be accepted. With the usual 128, a crowd that arrives at once is made to try again.
-const BACKLOG: u32 = 4096;
-/// How long a connection may go without a request. It is longer than clients' pools usually keep one.
-const IDLE_CONNECTION: Duration = Duration::from_secs(120);
-/// How long a client may go on sending a request that has been refused.
-const LINGER: Duration = Duration::from_secs(5);
-/// How long clients get to read their last responses.
-const LAST_RESPONSES: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on; port 0 takes any that is free
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7420")]
     listen: String,
+    /// Serve HTTPS with the certificate, and then its chain, in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's private key, in a PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t, ignore_case = true, env = "SPRAG_LOG_FORMAT")]
+    pub log_format: Format,
     /// Build the components first
     #[arg(long)]
     build: bool,
@@ -51,49 +47,73 @@ impl Serve {
         let unfit =
             || Failure::refused(format!("--listen needs an address like 127.0.0.1:7420, not `{}`", self.listen));
         let address = address.ok_or_else(unfit)?;
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
         if self.build {
             project::build().await?;
         }
         let engine = project::open().await?;
-        print::diagnostics(engine.warnings());
-        let served = serve(&engine, address).await;
+        match self.log_format {
+            Format::Text => print::diagnostics(engine.warnings()),
+            Format::Json => engine.warnings().iter().for_each(|it| tracing::warn!(it.file, it.line, "{}", it.message)),
+        }
+        let served = serve(&engine, address, tls).await;
         let closed = engine.close(Duration::ZERO).await.map_err(Failure::failed);
         served.and(closed).map(|()| Exit::Done)
     }
 }
 
-async fn serve(engine: &Engine, address: SocketAddr) -> Result<()> {
-    let patience = engine.soft_stop_timeout();
+async fn serve(engine: &Engine, address: SocketAddr, tls: Option<TlsAcceptor>) -> Result<()> {
     let access = Access::from_environment(Some(project::data_dir())).map_err(Failure::refused)?;
     let (listener, address) =
-        listen(address).map_err(|error| Failure::failed(format!("cannot listen on {address}: {error}")))?;
-    let record = Record::publish(project::data_dir(), &format!("http://{}", from_here(address)));
-    let record = record.map_err(|error| Failure::failed(format!("cannot record the server in .sprag: {error}")))?;
-    let signalled = signals::watch()?;
+        listen::bind(address).map_err(|error| Failure::failed(format!("cannot listen on {address}: {error}")))?;
+    let unrecorded = |error| Failure::failed(format!("cannot record the server in .sprag: {error}"));
+    sprag::create_data_dir(project::data_dir()).map_err(unrecorded)?;
+    remove_leftovers();
+    // A certificate is for the name by which others know this machine, so the project's commands get a socket.
+    let socket = project::data_dir().join("socket");
+    let local = tls.as_ref().map(|_| UnixListener::bind(&socket)).transpose().map_err(unrecorded)?;
+    let url = local
+        .as_ref()
+        .map_or_else(|| format!("http://{}", from_here(address)), |_| format!("unix:{}", socket.display()));
+    let record = Record::publish(project::data_dir(), &url).map_err(unrecorded)?;
+    let [stop, force] = signals::watch([
+        "Stopping softly. Another Ctrl-C interrupts everything.",
+        "Interrupting everything. Another Ctrl-C ends it at once.",
+    ])?;
     engine.begin(Duty::Everything).await.map_err(Failure::failed)?;
 
-    let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-    let router = router_with(engine.clone(), access);
-    connections.spawn(accept(listener, router, closing.clone(), connections.clone()));
-    print::text(format_args!("listening on http://{address}"))?;
+    let (server, scheme) = (Server::new(router_with(engine.clone(), access)), tls.as_ref().map_or("http", |_| "https"));
+    if tls.is_none() && !address.ip().is_loopback() {
+        tracing::warn!("without --tls-cert, tokens cross the network as they are, unless a proxy does TLS");
+    }
+    server.listen(listener, tls);
+    local.into_iter().for_each(|local| server.listen(local, None));
+    print::text(format_args!("listening on {scheme}://{address}"))?;
 
-    signalled.cancelled().await;
-    tracing::info!("stopping: running instances have {patience:?} to reach their end or next wait");
-    let stopped = engine.stop(patience).await;
+    let obey_signals = async {
+        stop.cancelled().await;
+        engine.soft_stop(engine.soft_stop_settings());
+        force.cancelled().await;
+        engine.force_stop();
+        engine.stopped().await
+    };
+    let stopped = tokio::select! {
+        stopped = engine.stopped() => stopped,
+        stopped = obey_signals => stopped,
+    };
     // The record goes before the port does.
     drop(record);
-    closing.cancel();
-    connections.close();
-    drop(tokio::time::timeout(LAST_RESPONSES, connections.wait()).await);
+    server.close().await;
     stopped.map_err(Failure::failed)
 }
 
-fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    let address = socket.local_addr()?;
-    Ok((socket.listen(BACKLOG)?, address))
+/// Removes what a crash of an earlier server left in `.sprag`. This one has the store, so that one is gone.
+fn remove_leftovers() {
+    drop(fs::remove_file(project::data_dir().join("socket")));
+    let entries = fs::read_dir(project::data_dir()).into_iter().flatten().flatten();
+    for scratch in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX)) {
+        drop(fs::remove_dir_all(scratch.path()));
+    }
 }
 
 /// The address at which this machine reaches a listener.
@@ -102,34 +122,4 @@ fn from_here(mut address: SocketAddr) -> SocketAddr {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
     address
-}
-
-async fn accept(listener: TcpListener, router: Router, closing: CancellationToken, connections: TaskTracker) {
-    while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
-        match accepted {
-            // With a token of its own, a connection takes no lock that the others take too.
-            Ok((stream, _)) => drop(connections.spawn(converse(stream, router.clone(), closing.child_token()))),
-            Err(error) => {
-                // It is most likely out of file descriptors, until some connections close.
-                tracing::warn!(%error, "a connection cannot be accepted");
-                tokio::time::sleep(Duration::from_millis(250)).await;
-            }
-        }
-    }
-}
-
-/// Errors here are clients that have gone away, which is their business.
-async fn converse(mut stream: TcpStream, router: Router, closing: CancellationToken) {
-    drop(stream.set_nodelay(true));
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
-    {
-        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router)));
-        if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            return drop(connection.await);
-        }
-    }
-    // Closing with a body unread resets the connection, and the client would never hear why it was refused.
-    drop(tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await);
 }

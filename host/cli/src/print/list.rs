@@ -1,5 +1,9 @@
 //! Lists, printed a page at a time so that their length costs no memory.
 
+use std::io;
+
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::Style;
 use serde::de::DeserializeOwned;
 use sprag::Json;
 use unicode_width::UnicodeWidthStr;
@@ -9,6 +13,7 @@ use crate::{client::understand, exit::Result};
 
 /// A cell wider than this sticks out, rather than push its whole column aside.
 const WIDEST: usize = 40;
+const BOLD: Style = Style::new().bold();
 
 /// An item that a table can show.
 pub trait Row: DeserializeOwned {
@@ -46,7 +51,11 @@ impl List {
         }
         let heading = is_first.then(|| Ok(T::COLUMNS.iter().map(ToString::to_string).collect()));
         let rows = heading.into_iter().chain(items.iter().map(|item| Ok(understand::<T>(item)?.cells())));
-        write(&self.table.draw(rows.collect::<Result<Vec<_>>>()?))
+        let text = self.table.draw(rows.collect::<Result<Vec<_>>>()?);
+        match text.split_once('\n').filter(|_| is_first && AutoStream::choice(&io::stdout()) != ColorChoice::Never) {
+            Some((heading, rest)) => write(&format!("{BOLD}{heading}{BOLD:#}\n{rest}")),
+            None => write(&text),
+        }
     }
 
     /// Ends it, with the cursor of what is left.

@@ -1,6 +1,7 @@
 //! Results, which go to standard output, and messages, which go to standard error.
 
 mod list;
+mod progress;
 mod rows;
 mod safe;
 
@@ -12,16 +13,15 @@ use std::{
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 pub use list::{List, Row};
-pub use rows::{instance, task};
-pub use safe::word;
+pub use progress::{Spinner, watching};
+pub use rows::{event, instance, node, queue_counts, task};
+pub use safe::{json as json_line, word};
 use sprag::{Diagnostic, Json};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::exit::{Failure, Result};
 
 /// Writes to standard output as it is. Returns whether anyone still reads it.
-fn write(text: &str) -> Result<bool> {
+pub fn write(text: &str) -> Result<bool> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => Ok(true),
@@ -45,7 +45,7 @@ fn say(text: impl Display) {
     drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
 }
 
-fn has_colour() -> bool {
+pub fn has_colour() -> bool {
     AutoStream::choice(&io::stderr()) != ColorChoice::Never
 }
 
@@ -77,15 +77,4 @@ pub fn diagnostics(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         say(format_args!("{}\n", diagnostic.render(has_colour())));
     }
-}
-
-/// Sends the log to standard error, from this level up unless `SPRAG_LOG` says otherwise.
-pub fn log_from(level: LevelFilter) -> Result<()> {
-    let filter = match std::env::var("SPRAG_LOG").ok().filter(|targets| !targets.is_empty()) {
-        Some(targets) => targets.parse().map_err(|error| Failure::refused(format!("SPRAG_LOG: {error}")))?,
-        None => Targets::new().with_default(level),
-    };
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(has_colour());
-    tracing_subscriber::registry().with(filter).with(lines.log_internal_errors(false)).init();
-    Ok(())
 }

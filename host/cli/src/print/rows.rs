@@ -3,7 +3,11 @@
 use std::fmt::Display;
 
 use serde::Serialize;
-use sprag::{Active, DeadLetter, HistoryItem, InboxItem, Instance, Json, Name, StateEntry, Summary, Task};
+use sprag::{
+    Active, DeadLetter, Deployment, Event, HistoryItem, InboxItem, Instance, Json, Name, NodeInfo, QueueInfo,
+    RunningActivity, SoftStop, StateEntry, Summary, Task, Token,
+    units::{format_duration, format_size},
+};
 
 use super::{Row, list::Table, write};
 use crate::exit::Result;
@@ -43,6 +47,7 @@ pub fn instance(instance: &Instance) -> Result<()> {
         ("process", format!("{} ({})", instance.process, called(instance.mode))),
         ("version", instance.version.clone()),
         ("status", instance.status.to_string()),
+        ("archived", maybe(instance.archived.then_some(if instance.data_gone { "without its data" } else { "yes" }))),
         ("parent", maybe(instance.parent.as_ref())),
         ("started", format!("{}{by}", instance.started_at)),
         ("updated", instance.updated_at.to_string()),
@@ -84,6 +89,91 @@ pub fn task(task: &Task) -> Result<()> {
         ("data", unless_null(&task.data)),
         ("form", maybe(task.form.as_ref())),
     ])
+}
+
+pub fn node(node: &NodeInfo) -> Result<()> {
+    let policies = |SoftStop { completion, drain, timeout, .. }: &SoftStop| {
+        format!("{}, drain {}, timeout {}", called(completion), called(drain), format_duration(*timeout))
+    };
+    let head = [
+        ("release", node.release.clone()),
+        ("started", node.started_at.to_string()),
+        ("phase", format!("{}{}", node.phase, if node.ready { "" } else { ", not ready" })),
+        ("soft stop", maybe(node.soft_stop.as_ref().map(policies))),
+        ("sessions", node.sessions.to_string()),
+        ("disk free", maybe(node.disk_free.map(|bytes| format_size(bytes as usize)))),
+        ("archiving", maybe(node.archiving.map(|count| format!("{count} instances so far")))),
+        ("backing up", maybe(node.backing_up.map(|bytes| format_size(bytes as usize) + " so far"))),
+    ];
+    fields(head.into_iter().chain(node.queues.iter().map(|queue| ("queue", queue_counts(queue)))))
+}
+
+pub fn queue_counts(QueueInfo { name, blocked, running, waiting, .. }: &QueueInfo) -> String {
+    format!("{name}: {running} running, {waiting} waiting{}", if *blocked { ", blocked" } else { "" })
+}
+
+/// Returns whether anyone still reads them.
+pub fn event(event: &Event) -> Result<bool> {
+    let line = match event {
+        Event::Instance { id, process, status } => format!("instance {id} of {process} is {status}"),
+        Event::Task { id, instance, open: false, .. } => format!("task {id} of {instance} has ended"),
+        Event::Task { id, instance, holder: Some(user), .. } => format!("task {id} of {instance} is held by {user}"),
+        Event::Task { id, instance, people, .. } => format!("task {id} of {instance} is open to {}", listed(people)),
+        Event::Notice { id, instance, to, .. } => format!("notice {id} from {instance} is for {}", listed(to)),
+        Event::Deployment(deployment) => format!("version {} is deployed", deployment.version),
+        Event::Node { phase } => format!("the node is {phase}"),
+        Event::Lagged { missed } => format!("{missed} events were missed"),
+        other => format!("{other:?}"),
+    };
+    write(&(super::safe::line(&line) + "\n"))
+}
+
+impl Row for QueueInfo {
+    const COLUMNS: &[&str] = &["NAME", "STATE", "RUNNING", "WAITING", "CONCURRENCY", "BACKLOG"];
+    const NONE: &str = "There are no queues.";
+
+    fn cells(&self) -> Vec<String> {
+        let Self { name, blocked, running, waiting, concurrency, backlog, .. } = self;
+        let state = if *blocked { "blocked" } else { "open" };
+        [name as &dyn Display, &state, running, waiting, concurrency, backlog].map(ToString::to_string).into()
+    }
+}
+
+impl Row for RunningActivity {
+    const COLUMNS: &[&str] = &["INSTANCE", "PROCESS", "QUEUE", "SINCE", "STEP", "ACTIVITY"];
+    const NONE: &str = "Nothing is running.";
+
+    fn cells(&self) -> Vec<String> {
+        let Self { instance, process, queue, since, step, activity, session, .. } = self;
+        let what =
+            session.as_ref().map_or_else(|| maybe(activity.as_ref()), |component| format!("(session of {component})"));
+        vec![
+            instance.to_string(),
+            process.to_string(),
+            maybe(queue.as_ref()),
+            since.to_string(),
+            maybe(step.as_ref()),
+            what,
+        ]
+    }
+}
+
+impl Row for Token {
+    const COLUMNS: &[&str] = &["ID", "USER", "CREATED", "ROLES"];
+    const NONE: &str = "There are no tokens besides the administrator's.";
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.id.clone(), self.user.to_string(), maybe(self.created_at), listed(&self.roles)]
+    }
+}
+
+impl Row for Deployment {
+    const COLUMNS: &[&str] = &["VERSION", "AT", "BY"];
+    const NONE: &str = "Nothing has been deployed.";
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.version.clone(), self.at.to_string(), maybe(self.by.as_ref())]
+    }
 }
 
 impl Row for Summary {

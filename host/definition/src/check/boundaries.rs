@@ -107,7 +107,8 @@ fn refuse_boundaries(draft: &Draft, id: StepId, chain: Option<String>, report: &
 
     if let Some(why) = suspends(step) {
         let what = format!("`{}`", step.keyword);
-        refuse(&written.keyword, &what, format!("it {why}, which ends the transaction; {remedy}"));
+        let ends = if step.keyword == "session" { "" } else { ", which ends the transaction" };
+        refuse(&written.keyword, &what, format!("it {why}{ends}; {remedy}"));
     }
     if let (Kind::Transaction(_), Some(_)) = (&step.kind, written.block) {
         let help = "use `scope`, or `run` a stateless process, whose blocks are savepoints";

@@ -7,7 +7,7 @@ mod mode;
 mod variables;
 mod warnings;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub(crate) use variables::is_reserved;
 
@@ -23,4 +23,19 @@ pub(crate) fn all(drafts: &mut [Draft], unread_names: &HashSet<&str>, context: &
     let stateful = mode::decide(drafts, &calls);
     boundaries::place(drafts, &calls, &stateful);
     warnings::find(drafts, &calls, context);
+    refuse_shared_webhooks(drafts);
+}
+
+/// A request has one response, so one process serves it.
+fn refuse_shared_webhooks(drafts: &mut [Draft]) {
+    let mut served = HashMap::new();
+    for Draft { path, names, report, .. } in drafts {
+        for (name, span) in &names.webhooks {
+            if let Some(first) = served.insert(name.clone(), *path) {
+                report
+                    .error(span, format!("a second webhook is named `{name}`"))
+                    .help(format!("another is in {first}"));
+            }
+        }
+    }
 }

@@ -85,6 +85,7 @@ pub(super) fn suspends(step: &Step) -> Option<&'static str> {
         "choice" => "waits for an event",
         "task" => "waits for a person",
         "reply" => "answers its caller at a commit",
+        "session" => "keeps a component alive across commits",
         _ => return None,
     })
 }

@@ -58,5 +58,5 @@ impl Grammar {
 
 /// Whether this version can run steps of that kind.
 pub(super) fn is_supported(keyword: &str) -> bool {
-    !matches!(keyword, "snippet" | "session")
+    keyword != "snippet"
 }

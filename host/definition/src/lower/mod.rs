@@ -12,6 +12,7 @@ mod path;
 mod process;
 mod step;
 mod templates;
+mod triggers;
 mod words;
 
 use std::collections::HashSet;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use sprag_types::{Json, Name};
 
-use super::{Lowering, Within, fields::Fields, path::Path, step::blank, templates::Expect};
+use super::{Lowering, Within, fields::Fields, path::Path, step::blank};
 use crate::{
-    Kind, Mode, Persistence, Process, Schedule, Source, Step, Template, Trigger,
+    Kind, Mode, Persistence, Process, Source, Step, Template,
     diagnostic::Report,
     document::{Member, Node},
     draft::{Context, Draft, Header, Names, Region, RegionKind, Written},
@@ -54,7 +54,7 @@ impl Lowering<'_> {
     fn process(&mut self, root: &Node) -> (Process, Header) {
         let fields = self.fields(root, "a process", KEYS);
         self.description(&fields);
-        let name = self.process_name(&fields);
+        let name = self.required(&fields, "process").and_then(|node| self.url_name(node, "a process's name"));
         let modes = [("auto", None), ("stateless", Some(Mode::Stateless)), ("stateful", Some(Mode::Stateful))];
         let settings = ["persistence", "start-commit"].into_iter().filter_map(|key| Some((key, fields.span(key)?)));
         let header = Header {
@@ -82,17 +82,6 @@ impl Lowering<'_> {
             queue: self.queue(&fields).unwrap_or(DEFAULT_QUEUE.into()),
         };
         (process, header)
-    }
-
-    fn process_name(&mut self, fields: &Fields) -> Option<Name> {
-        let node = self.required(fields, "process")?;
-        let name = self.name(node, "a process's name")?;
-        let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-        if !name.chars().all(is_plain) || name.starts_with(['-', '.']) {
-            let help = "it is part of URLs: use ASCII letters, digits and `_`, and after the first also `-` and `.`";
-            self.report.error(&node.span, format!("`{name}` cannot be a process's name")).help(help);
-        }
-        Some(name)
     }
 
     fn constants(&mut self, node: &Node) -> BTreeMap<Name, Json> {
@@ -139,62 +128,5 @@ impl Lowering<'_> {
             self.report.error(&node.span, format!("unknown queue `{name}`")).help(help);
         }
         Some(name)
-    }
-
-    fn triggers(&mut self, node: &Node) -> Vec<Trigger> {
-        let (mut triggers, mut schedules) = (Vec::new(), HashSet::new());
-        for item in self.list(node, "triggers", "triggers") {
-            let Some(trigger) = self.trigger(item) else { continue };
-            if let Trigger::Cron(schedule) = &trigger
-                && !schedules.insert(schedule.key().to_string())
-            {
-                self.report.error(&item.span, "an earlier trigger has this schedule");
-            }
-            triggers.push(trigger);
-        }
-        triggers
-    }
-
-    fn trigger(&mut self, item: &Node) -> Option<Trigger> {
-        if let Some(webhook) = item.as_map().and_then(|members| members.get("webhook")) {
-            self.report.error(&webhook.key, "the `webhook` trigger is not supported by this version of Sprag");
-            return None;
-        }
-        let fields = self.fields(item, "a trigger", &["channel", "when", "per-key", "cron", "zone"]);
-        let (kind, others): (_, &[_]) = match (fields.get("channel"), fields.get("cron")) {
-            (Some(_), None) => ("channel", &["zone"]),
-            (None, Some(_)) => ("cron", &["when", "per-key"]),
-            _ if fields.is_doubtful => return None,
-            _ => {
-                self.report.error(&item.span, "a trigger has either `channel` or `cron`");
-                return None;
-            }
-        };
-        for (key, member) in others.iter().filter_map(|key| Some((key, fields.member(key)?))) {
-            self.report.error(&member.key, format!("`{key}` makes no sense on a `{kind}` trigger"));
-        }
-        if let Some(cron) = fields.get("cron") {
-            return self.schedule(cron, fields.get("zone")).map(Trigger::Cron);
-        }
-        let condition = |this: &mut Self| Some(this.expect(fields.get("when")?, "when", Expect::Condition));
-        Some(Trigger::Channel {
-            channel: self.channel(&fields),
-            when: self.in_region(RegionKind::Trigger, condition),
-            per_key: self.flag(&fields, "per-key").unwrap_or(false),
-        })
-    }
-
-    fn schedule(&mut self, cron: &Node, zone: Option<&Node>) -> Option<Schedule> {
-        // Each is tried alone first, so that an error points at the one that is wrong.
-        let mut check = |node: &Node, what, parse: fn(&str) -> Result<Schedule, String>| {
-            let text = self.word(node, what, "a string")?;
-            parse(&text).map_err(|message| self.report.error(&node.span, message)).ok().and(Some(text))
-        };
-        let times = check(cron, "`cron`", |cron| Schedule::parse(cron, None));
-        let zone = match zone {
-            Some(node) => Some(check(node, "`zone`", |zone| Schedule::parse("* * * * *", Some(zone)))?),
-            None => None,
-        };
-        Schedule::parse(&times?, zone.as_deref()).map_err(|message| self.report.error(&cron.span, message)).ok()
     }
 }

@@ -146,6 +146,7 @@ impl Lowering<'_> {
             "run" => Kind::Run(self.sub_process(subject, fields, written)),
             "start" => Kind::Start(self.sub_process(subject, fields, written)),
             "reply" => Kind::Reply(self.template(subject)),
+            "session" => Kind::Session(self.component(subject), self.body(fields, within)),
             _ => {
                 self.report.error(&written.keyword, format!("`{keyword}` is not supported by this version of Sprag"));
                 Kind::Scope(self.block(fields, "steps", within))
@@ -186,6 +187,18 @@ impl Lowering<'_> {
             }
         });
         self.report.error(&subject.span, format!("unknown activity `{name}`")).help(help);
+    }
+
+    fn component(&mut self, subject: &Node) -> Name {
+        let Some(name) = self.name(subject, "a component's name") else { return Name::default() };
+        let catalog = self.context.catalog;
+        let known = || catalog.activities.keys().filter_map(|activity| Some(activity.split_once('.')?.0));
+        if !catalog.broken.contains(&name) && !known().any(|component| name == component) {
+            let help = self.context.speller.help(&name, known());
+            let help = help.unwrap_or_else(|| "a session names a component of sprag.toml, not an activity".into());
+            self.report.error(&subject.span, format!("unknown component `{name}`")).help(help);
+        }
+        name
     }
 
     fn sub_process(&mut self, subject: &Node, fields: &Fields, written: &mut Written) -> SubProcess {

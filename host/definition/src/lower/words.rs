@@ -60,6 +60,17 @@ impl Lowering<'_> {
         None
     }
 
+    pub(super) fn url_name(&mut self, node: &Node, what: &str) -> Option<Name> {
+        let name = self.name(node, what)?;
+        let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+        if !name.chars().all(is_plain) || name.starts_with(['-', '.']) {
+            let help =
+                "it is part of requests: use ASCII letters, digits and `_`, and after the first also `-` and `.`";
+            self.report.error(&node.span, format!("`{name}` cannot be {what}")).help(help);
+        }
+        Some(name)
+    }
+
     /// One fault's name, or a list of them.
     pub(super) fn fault_names(&mut self, node: &Node) -> Vec<Name> {
         let nodes = node.as_list().unwrap_or(std::slice::from_ref(node));

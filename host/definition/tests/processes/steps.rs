@@ -24,11 +24,28 @@ fn a_step_has_exactly_one_kind() {
 }
 
 #[test]
+fn a_session_names_a_component_and_spans_commits() {
+    refuses("steps: [{ session: →maht, steps: [{ set: { a: 1 } }] }]", &["unknown component `maht`"]);
+    refuses("steps: [{ session: →math.add, steps: [{ set: { a: 1 } }] }]", &["unknown component"]);
+    refuses("steps: [{ transaction: [{ →session: math, steps: [] }] }]", &["`session` cannot be in the transaction"]);
+}
+
+#[test]
+fn a_webhook_is_verified_and_has_one_process() {
+    let trigger = |text: &str, error| refuses(&format!("process: p\nsteps: []\ntriggers: [{text}]"), &[error]);
+    trigger("{ webhook: →pay }", "needs `verify`");
+    trigger("{ webhook: pay, verify: →none }", "`verify` cannot be `none`");
+    trigger("{ webhook: →a/b, verify: process }", "cannot be a webhook's name");
+    trigger("{ webhook: pay, verify: →{ hmac-sha256: X-Sig } }", "needs `secret`");
+    trigger("{ webhook: pay, verify: { hmac-sha256: X-Sig, secret: →hunter2 } }", "`secret` must be a map");
+    trigger("{ webhook: pay, verify: process, →per-key: true }", "makes no sense on a `webhook`");
+    trigger("{ webhook: pay, verify: process }, { webhook: →pay, verify: process }", "a second webhook");
+}
+
+#[test]
 fn what_comes_in_a_later_version_says_so() {
     let later = "not supported by this version";
     refuses("steps: [{ →snippet: { js: x }, into: a }]\noutput: ${a}", &[later]);
-    refuses("steps: [{ →session: math, steps: [{ set: { a: 1 } }] }]\noutput: ${a}", &[later]);
-    refuses("steps: []\ntriggers: [{ →webhook: pay, verify: {} }]", &[later]);
     bad("call: web.request, with: \"${→secret('key')}\"", later);
 }
 
@@ -226,7 +243,7 @@ fn triggers_are_channels_or_schedules() {
         process.triggers[..],
         [Trigger::Channel { per_key: true, .. }, Trigger::Cron(_), Trigger::Cron(_)]
     ));
-    refuses(&with("→{ when: true }"), &["either `channel` or `cron`"]);
+    refuses(&with("→{ when: true }"), &["one of `channel`, `cron` and `webhook`"]);
     refuses(&with("{ channel: c, →zone: UTC }"), &["makes no sense on a `channel` trigger"]);
     refuses(&with("{ cron: →'61 * * * *', zone: →Europe/Atlantis }"), &["61", "Europe/Atlantis"]);
     refuses(&with("{ cron: '0 * * * *' }, →{ cron: '0 * * * *' }"), &["an earlier trigger"]);

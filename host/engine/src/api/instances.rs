@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use sprag_store::Db;
 use sprag_types::Name;
 
 use crate::{
-    Engine, Error, HistoryItem, Instance, Page, Paging, Status, Summary,
+    Engine, Error, HistoryItem, Instance, Page, Paging, Status, Summary, archive,
     error::Result,
     instance::{Head, read_history, status_index},
     node::Node,
     owner::Until,
     rows::{Table, Tail},
+    serial::Serial,
 };
 
 /// Which instances to list.
@@ -27,9 +29,9 @@ impl Engine {
     /// An instance, after waiting up to `wait` for it to end, stop or give its first reply.
     pub async fn instance(&self, id: &str, wait: Duration) -> Result<Instance> {
         let node = self.node();
-        match node.find(id).await {
-            Ok(serial) => node.show(node.watch(serial, Until::News, wait).await?, None).await,
-            Err(missing) => node.once_durable(Err(missing)).await,
+        match async { node.watch(node.find(id).await?, Until::News, wait).await }.await {
+            Err(Error::NotFound(_)) => node.once_durable(Box::pin(archive::instance(&node, id)).await).await,
+            seen => node.show(seen?, None).await,
         }
     }
 
@@ -64,13 +66,27 @@ async fn list(node: &Node, Filter { process, status }: &Filter, paging: &Paging)
 }
 
 async fn history(node: &Node, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
-    let from = paging.cursor.as_deref().map_or(Ok(0), str::parse).map_err(|_| Paging::bad_cursor())?;
-    let serial = node.find(id).await?;
-    // Its owner first takes what has been sent to it, such as word of a task's claim.
-    node.watch(serial, Until::Now, Duration::ZERO).await?;
-    let head =
-        Head::get(&node.db, serial).await?.ok_or_else(|| Error::NotFound(format!("there is no instance `{id}`")))?;
-    let items = read_history(&node.db, serial, &head, from, paging.limit()).await?;
+    let live = async {
+        let serial = node.find(id).await?;
+        // Its owner first takes what has been sent to it, such as word of a task's claim.
+        node.watch(serial, Until::Now, Duration::ZERO).await?;
+        history_in(&node.db, Table::Heads, serial, paging).await
+    };
+    match live.await {
+        Err(Error::NotFound(_)) => {
+            let archived = archive::find(node, id).await?;
+            history_in(&archived.db, Table::Archive, archived.serial, paging).await
+        }
+        page => page,
+    }
+}
+
+async fn history_in(db: &Db, table: Table, serial: Serial, paging: &Paging) -> Result<Page<HistoryItem>> {
+    let (from, key) = (paging.index()?, table.of(serial));
+    let head = Head::read(&db.get(&key).await?.ok_or_else(Error::no_instance)?)?;
+    let items = read_history(db, serial, &head, from, paging.limit()).await;
+    // The head goes first, so while that is there, no row of history was missed.
+    let items = db.get(&key).await?.ok_or_else(Error::no_instance).and(items)?;
     let next = Some(from.saturating_add(items.len() as u64)).filter(|next| *next < head.record.history_len);
     Ok(Page { items, next: next.map(|next| next.to_string()) })
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_navigator::{Address, Message};
 use sprag_types::{Json, Name};
@@ -12,7 +13,7 @@ use crate::{
     error::Result,
     node::{Work, transact},
     rows::Table,
-    wake,
+    trace, wake,
 };
 
 /// What a message may have besides its channel and data.
@@ -24,10 +25,12 @@ pub struct Envelope {
     pub id: Option<Name>,
     /// How long it is kept for a later `receive`: 7 days unless given.
     pub ttl: Option<Duration>,
+    /// The W3C trace context of the instances that it starts.
+    pub traceparent: Option<Name>,
 }
 
 /// What became of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
     /// Whether it was dropped, as its id had been seen.
     pub duplicate: bool,
@@ -35,17 +38,26 @@ pub struct Sent {
 
 impl Engine {
     /// Publishes a message.
-    pub async fn send(&self, channel: &str, data: Json, Envelope { key, id, ttl }: Envelope) -> Result<Sent> {
-        let node = self.node();
-        node.admit()?;
+    pub async fn send(&self, channel: &str, data: Json, envelope: Envelope) -> Result<Sent> {
+        let (node, Envelope { key, id, ttl, traceparent }) = (self.node(), envelope);
         node.limits().check_value("the message", &data)?;
         check_name("the channel", channel)?;
         if key.iter().chain(&id).any(|text| text.len() > Name::MAX_BYTES) {
             return Err(Error::TooLarge(format!("the message's key or id is longer than {} bytes", Name::MAX_BYTES)));
         }
         let address = Address { channel: channel.into(), key };
+        match node.admit() {
+            Ok(()) => node.admit_to(node.latest().await?.queues_fed_by(channel))?,
+            // An open session always finishes.
+            Err(_) if wake::session_awaits_message(&node, &address).await? => {}
+            Err(refusal) => return Err(refusal),
+        }
         let message = Message { address, id, data, ttl: ttl.unwrap_or(Message::DEFAULT_TTL) };
-        transact!(node, |work| wake::publish(work, message.clone())).map(|is_new| Sent { duplicate: !is_new })
+        let is_new = transact!(node, |work| {
+            work.traceparent = trace::checked(traceparent.as_ref());
+            wake::publish(work, message.clone())
+        });
+        Ok(Sent { duplicate: !is_new? })
     }
 
     /// The messages that nobody got, oldest first.
@@ -59,6 +71,7 @@ impl Engine {
     pub async fn resend(&self, dead_letter: &str) -> Result<()> {
         async fn resend(work: &mut Work<'_>, id: &str) -> Result<()> {
             let message = wake::take_dead_letter(work, id).await?;
+            work.node.admit_to(work.node.latest().await?.queues_fed_by(&message.address.channel))?;
             wake::publish_again(work, message).await
         }
         let node = self.node();

@@ -1,20 +1,30 @@
 //! What [`Engine`](crate::Engine) offers, by topic.
 
+mod backup;
+mod deployments;
 mod instances;
 mod messages;
+mod node;
 mod operate;
 mod paging;
 mod people;
-mod shelves;
+mod queues;
 mod start;
 mod state;
+mod tokens;
 
+pub use deployments::Deployment;
 pub use instances::Filter;
 pub use messages::{Envelope, Sent};
+pub(crate) use node::Progress;
+pub use node::{NodeInfo, Phase, RunningActivity};
 pub use paging::{Page, Paging};
+pub use queues::QueueInfo;
 pub use start::Start;
 pub use state::StateEntry;
 pub(crate) use state::{describe_state_key, state_entry, state_key, state_range, state_value};
+pub(crate) use tokens::TokenCache;
+pub use tokens::{NewToken, Token};
 
 use crate::{Error, error::Result, node::Node};
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_store::{Bytes, Db, Limit};
 
@@ -20,7 +21,8 @@ pub struct Paging {
 }
 
 /// Part of a list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     /// Its items. There may be fewer than were asked for although more follow.
     pub items: Vec<T>,
@@ -38,8 +40,19 @@ impl Paging {
         self.limit.unwrap_or(100).clamp(1, 1000)
     }
 
-    pub(super) fn bad_cursor() -> Error {
+    fn bad_cursor() -> Error {
         Error::Invalid("the cursor is not the `next` of a page of this list".into())
+    }
+
+    /// A page of a list that is in memory. The cursor is an index.
+    pub(super) fn slice<T>(&self, all: Vec<T>) -> Result<Page<T>> {
+        let from = usize::try_from(self.index()?).unwrap_or(usize::MAX);
+        let next = Some(from.saturating_add(self.limit())).filter(|next| *next < all.len());
+        Ok(Page { items: all.into_iter().skip(from).take(self.limit()).collect(), next: next.map(|it| it.to_string()) })
+    }
+
+    pub(super) fn index(&self) -> Result<u64> {
+        self.cursor.as_deref().map_or(Ok(0), str::parse).map_err(|_| Self::bad_cursor())
     }
 
     /// The next rows under several prefixes, merged by the rest of their keys, which is all that is returned of

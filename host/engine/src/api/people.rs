@@ -106,8 +106,12 @@ impl Engine {
 
 impl Node {
     async fn act(&self, task: &str, actor: &Actor, action: TaskAction<'_>) -> Result<TaskRow> {
-        self.admit()?;
         let serial = Serial::parse(task).ok_or_else(|| no_task(task))?;
+        if let Err(refusal) = self.admit()
+            && !wake::session_awaits_task(self, serial).await?
+        {
+            return Err(refusal);
+        }
         transact!(self, |work| wake::act_on_task(work, serial, actor, &action))?.ok_or_else(|| no_task(task))
     }
 }

@@ -8,13 +8,14 @@ use tokio::sync::oneshot;
 
 use super::check_name;
 use crate::{
-    Engine, Error, Instance,
+    Engine, Error, Instance, archive,
     error::Result,
     instance::{Birth, Loaded, find},
     node::{Node, Reservation, transact},
     owner::{Answer, Change, Letter, Seen, Until, Watcher},
     rows::{self, Table},
     serial::Serial,
+    trace,
     wake::TaskRow,
 };
 
@@ -31,6 +32,11 @@ pub struct Start {
     pub claim: bool,
     /// Whether to go on waiting after a `reply`.
     pub past_reply: bool,
+    /// Whether a stateless run keeps a record even though it has no id, as one that a trigger starts does.
+    pub record: bool,
+    /// The W3C trace context that its spans belong to, after any wait or restart too. Without one, its first span is
+    /// a child of the caller's current span.
+    pub traceparent: Option<Name>,
 }
 
 impl Engine {
@@ -59,9 +65,11 @@ impl Engine {
             },
             (Err(refusal), None) => return Err(refusal),
         };
-        let seen = match seen {
-            Seen::Taken(serial) => Box::pin(node.repeat(serial, process, &input, until, how.wait)).await?,
-            seen => seen,
+        let seen = match (seen, &how.id) {
+            (Seen::Taken(serial), Some(id)) => {
+                Box::pin(node.repeat(serial, id, process, &input, until, how.wait)).await?
+            }
+            (seen, _) => seen,
         };
         Ok(Instance { input: None, ..node.show(seen, how.by.as_ref().filter(|_| how.claim)).await? })
     }
@@ -73,6 +81,7 @@ impl Node {
         let version = self.latest().await?;
         let process = version.process(name)?.clone();
         process.input.iter().try_for_each(|schema| schema.check("the input", input))?;
+        self.admit_to([&process.queue])?;
         let shares_start = process.mode == Mode::Stateful && !process.commits_start;
         if how.claim && !(shares_start && how.by.is_some()) {
             let why = format!(
@@ -85,15 +94,17 @@ impl Node {
             None => None,
         };
         let is_recorded_first = match process.mode {
-            Mode::Stateless => how.id.is_some() || how.wait.is_zero(),
+            Mode::Stateless => how.id.is_some() || how.wait.is_zero() || how.record,
             Mode::Stateful => process.commits_start,
         };
         let (id, started_by) = (how.id.clone(), how.by.as_ref().map(|actor| actor.name.clone()));
+        let traceparent = trace::checked(how.traceparent.as_ref());
         let mut instance =
-            Loaded::new(self, Birth { id, started_by, ..Birth::new(version, process, input.clone()) }).await?;
+            Loaded::new(self, Birth { id, started_by, traceparent, ..Birth::new(version, process, input.clone()) })
+                .await?;
         instance.record.claim =
             how.by.as_ref().filter(|_| how.claim).map(|actor| (actor.clone(), self.now() + how.wait).into());
-        instance.reservation = reservation;
+        (instance.reservation, instance.caller) = (reservation, tracing::Span::current());
         Ok((instance, is_recorded_first))
     }
 
@@ -111,14 +122,30 @@ impl Node {
         self.adopt(instance, is_recorded_first.then_some(Letter::Change(Change::Nothing, None)));
     }
 
-    async fn repeat(&self, serial: Serial, process: &str, input: &Json, until: Until, wait: Duration) -> Result<Seen> {
-        let first = self.show(self.watch(serial, Until::Now, Duration::ZERO).await?, None).await?;
-        let id = &first.id;
+    async fn repeat(
+        &self,
+        serial: Serial,
+        id: &str,
+        process: &str,
+        input: &Json,
+        until: Until,
+        wait: Duration,
+    ) -> Result<Seen> {
+        let first = match self.watch(serial, Until::Now, Duration::ZERO).await {
+            Err(Error::NotFound(_)) => self.once_durable(archive::instance(self, id).await).await?,
+            seen => self.show(seen?, None).await?,
+        };
         if first.process != process {
             return Err(Error::Refused(format!("the id {id} is taken by an instance of `{}`", first.process)));
         }
+        if first.data_gone {
+            return Err(archive::gone(id));
+        }
         if first.input.as_ref() != Some(input) {
             return Err(Error::Refused(format!("the id {id} is taken by an instance with another input")));
+        }
+        if first.status.has_ended() {
+            return Ok(Seen::Instance(first.into(), Default::default(), None));
         }
         self.watch(serial, until, wait).await
     }

@@ -1,5 +1,6 @@
 //! Business data: JSON values in named buckets.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_store::Range;
 use sprag_types::{Fault, Json, Name};
@@ -15,7 +16,7 @@ use crate::{
 const KEY_BYTES: usize = 1024;
 
 /// One key of a bucket.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StateEntry {
     /// The key.
     pub key: String,

@@ -4,6 +4,7 @@
 //! are in the head. When they outgrow it they move to rows of their own, which never change.
 
 use minicbor::{Decoder, data::Type};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_navigator::{Entry, Happening};
 use sprag_store::{Db, Limit};
@@ -22,7 +23,7 @@ const HEAD_BYTES: usize = 768;
 const ROW_BYTES: usize = 16 << 10;
 
 /// One thing that happened to an instance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HistoryItem {
     /// The step, unless it happened to the instance as a whole.
     pub step: Option<Name>,

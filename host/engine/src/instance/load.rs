@@ -33,7 +33,7 @@ pub(crate) async fn find(txn: &mut Txn, id: &str) -> Result<Option<Serial>> {
 pub(crate) struct Head {
     pub origin: Origin,
     pub record: Record,
-    values: Bytes,
+    pub values: Bytes,
     root: Bytes,
     pub(super) history: Bytes,
 }
@@ -50,6 +50,10 @@ impl Head {
         Ok(Self { origin, record, values: section()?, root: section()?, history: section()? })
     }
 
+    pub fn has_checkpoint(&self) -> bool {
+        !self.root.is_empty()
+    }
+
     pub(super) fn write(record: &Record, origin: &[u8], sections: [&[u8]; 3]) -> Vec<u8> {
         let mut row = Vec::with_capacity(origin.len() + 128 + sections.iter().map(|bytes| bytes.len()).sum::<usize>());
         row.extend_from_slice(origin);
@@ -60,7 +64,13 @@ impl Head {
 }
 
 impl Loaded {
-    /// Only an instance's owner may call this: nothing else keeps its rows still.
+    /// Its head as the archive keeps it: without a checkpoint, and with these bytes for its values.
+    pub fn archived_head(&self, values: &[u8]) -> Vec<u8> {
+        let history = self.written.as_ref().map_or(&[][..], |written| &written.history);
+        Head::write(&self.record, &rows::encode(&*self.origin), [values, &[], history])
+    }
+
+    /// Only an instance's owner can rely on what this gives: nothing else keeps its rows still.
     pub async fn load(node: &Node, serial: Serial) -> Result<Option<Box<Self>>> {
         let Some(Head { origin, record, values, root, history }) = Head::get(&node.db, serial).await? else {
             return Ok(None);
@@ -114,6 +124,9 @@ impl Loaded {
             mark,
             watchers: Vec::new(),
             reservation: None,
+            is_queued: node.queues.has(serial),
+            sessions: None,
+            caller: tracing::Span::none(),
             heap,
             written,
         })))

@@ -28,11 +28,13 @@ use sprag_definition::Process;
 use sprag_navigator::{Branch, Env, Heap, Identity, Key, Roots, Value};
 use sprag_store::Mark;
 use sprag_types::{Json, Name};
+pub(crate) use storing::delete_under;
+use tracing::Span;
 pub use view::{Active, ActiveState, Instance, Summary};
 
 use crate::{
     error::Result,
-    node::{Node, Reservation, Work},
+    node::{Node, Reservation, Sessions, Work},
     owner::Watcher,
     rows::{Medium, RowKey, Table},
     serial::Serial,
@@ -52,6 +54,12 @@ pub(crate) struct Loaded {
     pub watchers: Vec<Watcher>,
     /// On its id, until it has rows.
     pub reservation: Option<Reservation>,
+    /// Whether it may have a spot in a queue.
+    pub is_queued: bool,
+    /// There from its first turn, if its version has a `session` step.
+    pub sessions: Option<Arc<Sessions>>,
+    /// The span in which it was started, until it first runs.
+    pub caller: Span,
     heap: Heap,
     /// What its rows hold; nothing until it has any.
     written: Option<Written>,
@@ -78,6 +86,7 @@ pub(crate) struct Birth {
     pub trigger: Json,
     pub lock: Option<Lock>,
     pub parent: Option<Parent>,
+    pub traceparent: Option<Name>,
 }
 
 pub(crate) struct Parent {
@@ -85,18 +94,20 @@ pub(crate) struct Parent {
     pub wait: crate::wake::WaitId,
     pub depth: u32,
     pub medium: Medium,
+    pub session: Option<Serial>,
 }
 
 impl Birth {
     pub fn new(version: Arc<Version>, process: Arc<Process>, input: Json) -> Self {
-        Self { version, process, input, id: None, started_by: None, trigger: Json::NULL, lock: None, parent: None }
+        let (id, started_by, trigger, lock, parent, traceparent) = Default::default();
+        Self { version, process, input, id, started_by, trigger, lock, parent, traceparent }
     }
 }
 
 impl Loaded {
     /// An instance that has no rows yet.
     pub async fn new(node: &Node, birth: Birth) -> Result<Box<Self>> {
-        let Birth { version, process, input, id, started_by, trigger, lock, parent } = birth;
+        let Birth { version, process, input, id, started_by, trigger, lock, parent, traceparent } = birth;
         let now = node.now();
         let serial = node.shared.serials.next(now);
         let medium = parent.as_ref().map_or(Medium::of(process.persistence), |parent| parent.medium);
@@ -107,8 +118,10 @@ impl Loaded {
         };
         let depth = parent.as_ref().map_or(0, |parent| parent.depth);
         let identity = Identity { id: id.unwrap_or_else(|| serial.name()), seed, started_by, trigger, depth };
+        let session = parent.as_ref().and_then(|parent| parent.session);
         let (parent, parent_wait) = parent.map(|parent| (parent.id, parent.wait)).unzip();
-        let origin = Origin { identity, process: process.name.clone(), started_at: now, parent, lock };
+        let origin =
+            Origin { identity, process: process.name.clone(), started_at: now, parent, lock, session, traceparent };
         let record = Record { parent_wait, ..Record::new(version.id, process.mode, medium, now) };
         let mut branches = Branches::default();
         branches.replace(ROOT, Some(Slot::new(Branch::start(process.name.clone(), input.clone()), None)));
@@ -124,6 +137,9 @@ impl Loaded {
             mark,
             watchers,
             reservation,
+            is_queued: false,
+            sessions: None,
+            caller: Span::none(),
             heap,
             written,
         }))
@@ -136,7 +152,8 @@ impl Loaded {
         {
             return Ok(existing);
         }
-        let mut instance = Self::new(work.node, birth).await?;
+        let mut instance = Self::new(work.node, Birth { traceparent: work.traceparent.clone(), ..birth }).await?;
+        work.news.births.push(instance.origin.process.clone());
         instance.write_first(work);
         work.news.letters.push((instance.serial, crate::owner::Letter::Orders));
         Ok(instance.serial)
@@ -154,6 +171,15 @@ impl Loaded {
     /// Whether it has rows, so that others can find it.
     pub fn is_recorded(&self) -> bool {
         self.written.is_some()
+    }
+
+    pub fn has_open_session(&self) -> bool {
+        self.sessions.as_ref().is_some_and(|sessions| !sessions.is_empty())
+    }
+
+    /// Whether it must stay in memory, as its rows could not bring it back.
+    pub fn is_only_in_memory(&self) -> bool {
+        self.has_open_session() || (!self.is_recorded() && !self.record.status.has_ended())
     }
 
     pub fn process(&self) -> Result<&Arc<Process>> {
@@ -174,7 +200,8 @@ impl Loaded {
 impl Origin {
     pub fn env<'a>(&'a self, node: &'a Node) -> Env<'a> {
         let now = node.now();
-        Env { instance: &self.identity, limits: node.limits(), now, tick: node.shared.serials.tick(now), overrun: None }
+        let tick = node.shared.serials.tick(now);
+        Env { instance: &self.identity, limits: node.limits(), now, tick, overrun: None, sessions: Vec::new() }
     }
 
     /// Where the receipts of its calls that did not participate are kept.

@@ -28,6 +28,7 @@ pub(crate) enum Operation {
     Migrate,
     Suspend,
     Resume,
+    Interrupt,
     Cancel,
     Terminate,
 }
@@ -105,12 +106,23 @@ impl Loaded {
             Operation::Resume if status == Status::Failed => return refuse(": reprocess it"),
             Operation::Resume if record.hold.take().is_none() => return Ok(()),
             Operation::Resume => Happening::Resumed,
+            Operation::Interrupt if matches!(status, Status::Waiting | Status::Stopped) => {
+                return refuse(", so nothing of it runs");
+            }
+            // It may have been finishing an outside call, which has now been dropped.
+            Operation::Interrupt if status != Status::Running => return Ok(()),
+            Operation::Interrupt => {
+                record.hold = Some(Hold::Halted);
+                Happening::Halted
+            }
             Operation::Cancel => {
                 (record.cancelling, record.hold) = (true, None);
                 Happening::Cancelled
             }
             Operation::Terminate => {
-                self.terminate(work, draft).await?;
+                self.withdraw_all(work).await?;
+                record.status = Status::Terminated;
+                draft.edit.slots.extend(self.branches.iter().map(|(number, _)| (number, None)));
                 Happening::Terminated
             }
         };
@@ -130,6 +142,12 @@ impl Loaded {
         }
         let refused = |why| Error::Refused(format!("instance {} cannot be moved: {why}", self.id()));
         let mode = new.process(&self.origin.process).map_err(|error| refused(error.to_string()))?.mode;
+        let sessions = self.sessions.iter().flat_map(|sessions| sessions.live());
+        if let Some(open) =
+            { sessions }.find(|it| old.components.get(&it.component) != new.components.get(&it.component))
+        {
+            return Err(refused(format!("it has a session open with `{}`, which has changed", open.component)));
+        }
         // One that has checkpoints goes on having them, where it faults or ends.
         let mode = if self.record.mode == Mode::Stateful { Mode::Stateful } else { mode };
         let env = self.origin.env(work.node);
@@ -212,24 +230,23 @@ impl Loaded {
         }))
     }
 
-    async fn terminate(&self, work: &mut Work<'_>, draft: &mut Draft) -> Result<()> {
+    /// Ends its waits, and terminates its children.
+    pub(super) async fn withdraw_all(&self, work: &mut Work<'_>) -> Result<()> {
         let mut untaken = Vec::new();
         for (branch, slot) in self.branches.iter() {
             if let Some(armed) = slot.wait {
                 let wait = WaitId { instance: self.serial, branch, commit: armed.commit };
                 untaken.extend(wake::take_event(&mut work.txn, wait).await?);
-                wake::withdraw(&mut work.txn, wait).await?;
+                work.news.events.extend(wake::withdraw(&mut work.txn, wait).await?);
             }
             if let Some(id) = slot.branch.child() {
                 order_child(work, id, &Order::Terminate).await?;
             }
-            draft.edit.slots.push((branch, None));
         }
         // Only now, or another of its own branches could get one.
         for delivery in untaken {
             delivery.give_back(work).await?;
         }
-        draft.edit.record.status = Status::Terminated;
         Ok(())
     }
 }

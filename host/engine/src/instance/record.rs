@@ -3,6 +3,7 @@
 use std::fmt;
 
 use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_definition::{Mode, Persistence};
 use sprag_navigator::{Address, Heap, Identity, Value};
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// How an instance stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
 #[repr(u8)]
@@ -33,7 +34,7 @@ pub enum Status {
     /// An operator has paused it.
     #[n(3)]
     Suspended = 3,
-    /// The node has paused it: after a crash with `recover = false`, at a stop, or because it cannot run it.
+    /// The node has paused it: after a crash with `recover = false`, by a drain or an interrupt, or as it cannot run it.
     #[n(4)]
     Halted = 4,
     /// It ran to its end.
@@ -57,6 +58,11 @@ impl Status {
         [Running, Waiting, Stopped, Suspended, Halted, Completed, Failed, Cancelled, Terminated]
     };
 
+    pub(crate) fn name(self) -> &'static str {
+        ["running", "waiting", "stopped", "suspended", "halted", "completed", "failed", "cancelled", "terminated"]
+            [self as usize]
+    }
+
     /// Whether nothing can move the instance again, except that a parent may cancel a child that has completed.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Cancelled | Self::Terminated)
@@ -75,7 +81,7 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(self.name())
     }
 }
 
@@ -93,6 +99,11 @@ pub(crate) struct Origin {
     pub parent: Option<Name>,
     #[n(4)]
     pub lock: Option<Lock>,
+    /// The nearest instance above it that had a session open when it ran the next one down.
+    #[n(5)]
+    pub session: Option<Serial>,
+    #[n(6)]
+    pub traceparent: Option<Name>,
 }
 
 /// What a trigger starts only one live instance for.
@@ -188,7 +199,7 @@ pub(crate) enum Hold {
     /// It goes on when it is resumed, or at a start with `recover = true`.
     #[n(1)]
     Halted,
-    /// A stop cut it short. It goes on at the next start.
+    /// It was taken out of its queue. It goes on at the next start, or when that queue is unblocked.
     #[n(2)]
     Drained,
 }

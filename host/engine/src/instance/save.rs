@@ -12,6 +12,7 @@ use super::{
     Entries, Head, Hold, Loaded, PartKind, ROOT, Record, Slot, Status, Values, Written, id_key, part_key, status_index,
 };
 use crate::{
+    Event,
     error::Result,
     node::Work,
     rows::{self, Medium, Table},
@@ -57,6 +58,7 @@ impl Loaded {
         match committed {
             Ok(mark) => {
                 self.mark = self.mark.max(mark);
+                self.follow_commit(work, before.record.status);
                 if staged.is_some() && (self.record.medium, before.record.medium) != (Medium::Disk, Medium::Disk) {
                     work.node.residents.set_medium(self.serial, self.record.medium);
                 }
@@ -68,6 +70,18 @@ impl Loaded {
                 self.apply(before);
                 Err(error)
             }
+        }
+    }
+
+    /// Sees to what follows from a commit in memory alone.
+    fn follow_commit(&self, work: &Work, old_status: Status) {
+        let (metrics, process, status) = (&work.node.shared.metrics, &self.origin.process, self.record.status);
+        if !self.is_recorded() {
+            metrics.started(process);
+        }
+        if status.has_ended() && status != old_status {
+            metrics.ended(process, status, work.now.since(self.origin.started_at));
+            self.sessions.iter().for_each(|sessions| sessions.end_all());
         }
     }
 
@@ -184,6 +198,11 @@ impl Loaded {
         let head = Head::write(&self.record, staged.origin.as_ref().unwrap_or(&written.origin), sections);
         medium.put(&mut work.txn, Table::Heads.of(serial), head);
         self.stage_indexes(work, (!is_new).then_some(before.record.status));
+        work.tell(|| Event::Instance {
+            id: self.id().clone(),
+            process: self.origin.process.clone(),
+            status: self.record.status,
+        });
         staged
     }
 
@@ -196,6 +215,13 @@ impl Loaded {
             (None, _) => work.txn.delete(key()),
             (Some(_), None) => self.record.medium.insert(&mut work.txn, key(), bytes),
             (Some(_), Some(_)) => self.record.medium.put(&mut work.txn, key(), bytes),
+        }
+        let has_session = |slot: Option<&Slot>| slot.is_some_and(|slot| slot.branch.own_sessions().next().is_some());
+        let index = || Table::Sessions.of(self.serial).number(number);
+        match (has_session(old), has_session(slot)) {
+            (false, true) => self.record.medium.insert(&mut work.txn, index(), &[][..]),
+            (true, false) => work.txn.delete(index()),
+            _ => {}
         }
         wake::update_work_item(work, self, number, old);
     }

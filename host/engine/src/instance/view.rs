@@ -1,6 +1,7 @@
 //! An instance as callers see it.
 
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sprag_definition::Mode;
 use sprag_navigator::{Address, Standing};
 use sprag_types::{Fault, Json, Name, Time};
@@ -12,7 +13,7 @@ use crate::Task;
 const ACTIVE_SHOWN: usize = 1000;
 
 /// One run of a process.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Instance {
     /// The id that its caller chose, or else one that the engine made.
     pub id: Name,
@@ -52,10 +53,53 @@ pub struct Instance {
     /// Whether a `reply` has run, even one that gave `null`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replied: bool,
+    /// Whether it comes from the archive, and so can only be read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
+    /// Whether the archive lacks its input, output, reply and variables, which are then empty here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub data_gone: bool,
+}
+
+impl Instance {
+    /// Its reply, or else its output, as a Rust type.
+    pub fn result<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        if self.replied { self.reply.to() } else { self.output.to() }
+    }
+}
+
+/// An instance of which no more is known, or is to be shown, than a list would have.
+impl From<Summary> for Instance {
+    fn from(summary: Summary) -> Self {
+        let Summary { id, process, version, mode, status, fault, started_at, updated_at, started_by, parent } = summary;
+        let (output, reply, active, input, task, replied, archived, data_gone) = Default::default();
+        let variables = Json::object::<Name>([]);
+        Self {
+            id,
+            process,
+            version,
+            mode,
+            status,
+            output,
+            reply,
+            fault,
+            variables,
+            active,
+            started_at,
+            updated_at,
+            started_by,
+            parent,
+            input,
+            task,
+            replied,
+            archived,
+            data_gone,
+        }
+    }
 }
 
 /// Where one branch of an instance is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Active {
     /// The step.
     pub step: Name,
@@ -86,7 +130,7 @@ pub struct Active {
 }
 
 /// What a branch is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActiveState {
     /// It runs, or is ready to.
@@ -100,7 +144,7 @@ pub enum ActiveState {
 }
 
 /// An instance in a list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     /// Its id.
     pub id: Name,
@@ -175,6 +219,8 @@ impl Loaded {
             input: Some(self.values.input.0.clone()),
             task: None,
             replied: self.values.reply.is_some(),
+            archived: false,
+            data_gone: false,
         }
     }
 

@@ -1,9 +1,12 @@
 //! One run of the engine on an open store.
 
+mod admission;
 mod births;
 mod queues;
 mod recovery;
 mod residents;
+mod running;
+mod sessions;
 mod stopping;
 mod work;
 mod workload;
@@ -13,10 +16,14 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
+pub(crate) use admission::is_nearly_full;
 pub(crate) use births::Reservation;
 use parking_lot::Mutex;
 pub(crate) use queues::{Queues, Ticket};
+pub(crate) use recovery::resume_drained;
 pub(crate) use residents::Residents;
+pub(crate) use running::Running;
+pub(crate) use sessions::{Live, Sessions};
 use sprag_navigator::Key;
 use sprag_store::Db;
 use sprag_types::{Limits, Time};
@@ -26,7 +33,11 @@ pub(crate) use work::{Work, transact};
 
 use crate::{
     Duty, Error, Linker, Options,
+    api::{Progress, TokenCache},
+    archive::{self, Archivist},
     error::Result,
+    events::Hub,
+    metrics::Metrics,
     rows::{self, Table},
     serial::{Serial, Serials},
     turn::discard_orphaned_receipts,
@@ -41,30 +52,38 @@ pub(crate) struct Shared {
     pub versions: Versions,
     pub serials: Serials,
     duty: Mutex<Duty>,
-    stopping: AtomicBool,
+    pub stop: stopping::Stop,
+    pub events: Hub,
+    pub metrics: Metrics,
+    pub archivist: Archivist,
+    pub backup: Progress,
+    pub tokens: TokenCache,
+    pub started_at: Time,
     realm: OnceCell<Key>,
 }
 
 impl Shared {
     pub fn new(options: Options, linker: Arc<dyn Linker>) -> Self {
-        let (versions, stopping, realm) = Default::default();
+        let (versions, stop, events, metrics, archivist, backup, tokens, realm) = Default::default();
         Self {
             serials: Serials::new(options.seed),
+            started_at: (options.clock)(),
             options,
             linker,
             versions,
             duty: Duty::Nothing.into(),
-            stopping,
+            stop,
+            events,
+            metrics,
+            archivist,
+            backup,
+            tokens,
             realm,
         }
     }
 
     pub fn duty(&self) -> Duty {
         *self.duty.lock()
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        self.stopping.load(SeqCst)
     }
 }
 
@@ -75,11 +94,13 @@ pub(crate) struct Node {
     pub workload: Arc<workload::Workload>,
     pub births: births::Births,
     pub queues: Queues,
+    pub sessions: sessions::SessionRegister,
     pub alarms: Alarms,
+    disk: admission::Disk,
     /// Cancelled when the node is to do nothing more.
     pub abandoned: CancellationToken,
     /// Cancelled when it is to take up no more work by itself.
-    background: CancellationToken,
+    pub background: CancellationToken,
     runs_instances: AtomicBool,
     /// Lets code that only borrows the node start tasks that own it.
     this: std::sync::Weak<Self>,
@@ -94,7 +115,9 @@ impl Node {
             workload: Arc::default(),
             births: Default::default(),
             queues: Queues::new(&shared.options.queues),
+            sessions: sessions::SessionRegister::new(shared.options.sessions),
             alarms: Alarms::default(),
+            disk: Default::default(),
             background: abandoned.child_token(),
             abandoned,
             runs_instances: AtomicBool::new(false),
@@ -104,7 +127,7 @@ impl Node {
     }
 
     pub async fn begin(self: &Arc<Self>, duty: Duty, recover: bool) -> Result<()> {
-        if duty == Duty::Nothing || self.runs_instances() {
+        if duty == Duty::Nothing || self.runs_instances() || self.shared.stop.has_begun() {
             return Ok(());
         }
         *self.shared.duty.lock() = duty;
@@ -125,6 +148,7 @@ impl Node {
         }
         if duty == Duty::Everything {
             self.in_background(|node| async move { wake::run_crons(&node).await });
+            self.in_background(|node| async move { archive::run_passes(&node).await });
         }
         Ok(())
     }
@@ -151,21 +175,6 @@ impl Node {
 
     pub fn runs_instances(&self) -> bool {
         self.runs_instances.load(SeqCst)
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.runs_instances() && self.admit().is_ok() && self.db.is_live()
-    }
-
-    /// Refuses new work while the node is stopping or has no store.
-    pub fn admit(&self) -> Result<()> {
-        if self.shared.is_stopping() {
-            return Err(Error::stopping());
-        }
-        if self.abandoned.is_cancelled() {
-            return Err(Error::Unavailable("the store is unavailable".into()));
-        }
-        Ok(())
     }
 
     pub fn limits(&self) -> &Limits {

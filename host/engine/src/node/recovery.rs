@@ -29,7 +29,13 @@ pub(super) async fn resume_all(node: &Node, recover: bool) -> Result<()> {
         })
         .await?;
     }
+    post_to_all(node, Table::Sessions.key().range(), || Letter::Change(Change::LoseSessions, None)).await?;
     post_to_all(node, Table::Inbox.key().range(), || Letter::Orders).await
+}
+
+/// Lets the instances that were drained from a queue go on.
+pub(crate) async fn resume_drained(node: &Node, queue: usize) -> Result<()> {
+    post_to_all(node, status_index(None, Status::Halted).range(), || Letter::Change(Change::Requeue(queue), None)).await
 }
 
 /// Writes to each instance that has a row in `range`. The instance is the first thing in a key after its prefix.

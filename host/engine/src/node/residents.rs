@@ -17,11 +17,8 @@ use crate::{
     serial::Serial,
 };
 
-/// What idle instances may weigh together, however few they are.
-const IDLE_BYTES: usize = 64 << 20;
-
 /// With fixed keys, so that even the order in which a map is dropped is the same in every run of a simulation.
-type BySerial<T> = HashMap<Serial, T, BuildHasherDefault<DefaultHasher>>;
+pub(super) type BySerial<T> = HashMap<Serial, T, BuildHasherDefault<DefaultHasher>>;
 
 #[derive(Default)]
 pub(crate) struct Residents {
@@ -78,9 +75,13 @@ impl Residents {
         let register = self.register.lock();
         let resident = register.places.iter().filter(|(_, place)| match place {
             Place::Owned(_) => true,
-            Place::Parked(instance, ..) => !instance.watchers.is_empty(),
+            Place::Parked(instance, ..) => !instance.watchers.is_empty() || instance.is_only_in_memory(),
         });
         resident.map(|(serial, _)| serial).chain(register.watchers.keys()).chain(&register.unstored).copied().collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.register.lock().places.len()
     }
 
     pub fn set_medium(&self, serial: Serial, medium: Medium) {
@@ -105,10 +106,13 @@ impl Residents {
             return Some(instance);
         }
         if keep && !register.closed {
-            let (serial, parking, bytes) = (instance.serial, register.parkings, instance.weight());
+            let (serial, parking, mut bytes) = (instance.serial, register.parkings, 0);
             register.parkings += 1;
-            register.idle_bytes += bytes;
-            register.idle.insert(parking, serial);
+            if !instance.is_only_in_memory() {
+                bytes = instance.weight();
+                register.idle_bytes += bytes;
+                register.idle.insert(parking, serial);
+            }
             register.places.insert(serial, Place::Parked(instance, parking, bytes));
         } else {
             register.let_go(&mut instance);
@@ -122,7 +126,35 @@ impl Residents {
     }
 }
 
+/// Stands in for an instance's owner, so that its rows keep still. Letters wait until it is dropped.
+pub(crate) struct Loan<'n> {
+    node: &'n Node,
+    serial: Serial,
+    mailbox: mpsc::UnboundedReceiver<Letter>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.node.residents.forget(self.serial);
+        while let Ok(letter) = self.mailbox.try_recv() {
+            self.node.post(self.serial, letter);
+        }
+    }
+}
+
 impl Node {
+    /// Borrows an instance that has ended, unless it has an owner.
+    pub fn borrow(&self, serial: Serial) -> Option<Loan<'_>> {
+        let mut register = self.residents.register.lock();
+        if register.closed || matches!(register.places.get(&serial), Some(Place::Owned(_))) {
+            return None;
+        }
+        let (sender, mailbox) = mpsc::unbounded_channel();
+        register.unpark(serial);
+        register.places.insert(serial, Place::Owned(sender));
+        Some(Loan { node: self, serial, mailbox })
+    }
+
     /// Hands a letter to an instance's owner, making one if it has none.
     pub fn post(&self, serial: Serial, letter: Letter) {
         let mut register = self.residents.register.lock();
@@ -164,9 +196,10 @@ impl Node {
 
     /// Lets go of the longest idle instances, while there are too many.
     pub fn make_room(&self) {
+        let options = &self.shared.options;
         loop {
             let mut register = self.residents.register.lock();
-            let crowded = register.idle.len() > self.shared.options.resident || register.idle_bytes > IDLE_BYTES;
+            let crowded = register.idle.len() > options.resident || register.idle_bytes > options.resident_bytes;
             let oldest = register.idle.first_key_value().map(|(_, serial)| *serial).filter(|_| crowded);
             let Some(mut instance) = oldest.and_then(|serial| register.unpark(serial)) else { return };
             if instance.record.medium == Medium::Memory {

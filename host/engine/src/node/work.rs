@@ -1,21 +1,19 @@
 //! A transaction, with what the node has to hear of once it commits.
 
 use sprag_store::{Mark, Txn};
-use sprag_types::Time;
+use sprag_types::{Name, Time};
 
 use super::Node;
-use crate::{Error, error::Result, owner::Letter, serial::Serial};
+use crate::{Error, Event, error::Result, owner::Letter, serial::Serial};
 
 /// Runs `$body`, a future that uses `$work`, as a transaction until it commits, and waits until that is durable.
-/// With `lazily` it returns without waiting.
+/// With `lazily` it returns without waiting. With `in`, the transaction is one of another store's.
 macro_rules! transact {
-    ($node:expr, |$work:ident| $body:expr) => {
-        match transact!(lazily $node, |$work| $body) {
-            (result, mark) => $node.db.durable(mark).await.map_err(Into::into).and(result),
-        }
+    (lazily $node:expr, |$work:ident| $body:expr) => {
+        transact!(lazily $node, in $node.db, |$work| $body)
     };
-    (lazily $node:expr, |$work:ident| $body:expr) => {{
-        let $work = &mut $crate::node::Work::new(&$node);
+    (lazily $node:expr, in $db:expr, |$work:ident| $body:expr) => {{
+        let $work = &mut $crate::node::Work::continuing(&$node, $db.begin());
         loop {
             let result = $body.await;
             if let Some(outcome) = $work.conclude(result).await {
@@ -23,6 +21,11 @@ macro_rules! transact {
             }
         }
     }};
+    ($node:expr, |$work:ident| $body:expr) => {
+        match transact!(lazily $node, |$work| $body) {
+            (result, mark) => $node.db.durable(mark).await.map_err(Into::into).and(result),
+        }
+    };
 }
 pub(crate) use transact;
 
@@ -31,6 +34,8 @@ pub(crate) struct Work<'n> {
     pub txn: Txn,
     pub now: Time,
     pub news: News,
+    /// The trace that instances which it starts belong to.
+    pub traceparent: Option<Name>,
 }
 
 /// Hints that save polling. The rows behind them are the truth, and recovery finds those.
@@ -40,6 +45,9 @@ pub(crate) struct News {
     pub earliest_timer: Option<Time>,
     pub broadcast: bool,
     pub cron_ended: bool,
+    pub events: Vec<Event>,
+    /// The process of each instance that it starts.
+    pub births: Vec<Name>,
 }
 
 impl<'n> Work<'n> {
@@ -48,12 +56,19 @@ impl<'n> Work<'n> {
     }
 
     pub fn continuing(node: &'n Node, txn: Txn) -> Self {
-        Self { node, txn, now: node.now(), news: News::default() }
+        Self { node, txn, now: node.now(), news: News::default(), traceparent: None }
+    }
+
+    /// Has listeners hear of a change once it is durable.
+    pub fn tell(&mut self, event: impl FnOnce() -> Event) {
+        self.news.events.extend(self.node.shared.events.is_heard().then(event));
     }
 
     pub async fn commit(&mut self) -> Result<Mark> {
         let mark = self.txn.commit().await?;
-        let News { letters, earliest_timer, broadcast, cron_ended } = std::mem::take(&mut self.news);
+        let News { letters, earliest_timer, broadcast, cron_ended, events, births } = std::mem::take(&mut self.news);
+        births.iter().for_each(|process| self.node.shared.metrics.started(process));
+        self.node.shared.events.publish(events, mark);
         for (instance, letter) in letters {
             self.node.post(instance, letter);
         }

@@ -20,24 +20,35 @@ impl Owner {
         let was_dropped = self.handles.remove(&number).is_some_and(|handle| handle.abort.is_aborted());
         self.instance.branches.in_turn.remove(&number);
         self.instance.branches.reconsider(number);
-        let Some((mut turn, reached)) = ended.filter(|_| !was_dropped) else { return Ok(()) };
+        let Some((mut turn, reached)) = ended.filter(|_| !was_dropped) else {
+            self.end_sessions_left_by(number);
+            return Ok(());
+        };
         let wait = self.instance.branches.get(number).and_then(|slot| slot.wait);
         let outcome = match reached {
             Ok(Some(Boundary { branch, marks })) => self.commit_turn(&mut turn, branch).await.map(|()| marks),
             Ok(None) => Ok(None),
             Err(error) => Err(error.into()),
         };
+        // A turn that runs again keeps its place among the node's sessions, so that it need not wait for one.
+        if !matches!(&outcome, Err(Quit::Error(error)) if error.is_conflict()) {
+            self.end_sessions_left_by(number);
+        }
         match outcome {
             Ok(marked_call) => {
+                std::mem::take(&mut turn.session_calls).committed();
+                self.node.shared.metrics.transactions.inc();
                 wait.into_iter().for_each(|wait| self.instance.branches.unwake(number, wait));
                 self.ticket.iter_mut().for_each(|ticket| ticket.count_step());
-                if let Some((call, slot)) = marked_call.zip(self.instance.branches.get(number)) {
-                    let mut turn = Turn::new(&self.node, &self.instance, number, slot, Cue::Go);
+                if let Some(call) = marked_call
+                    && let Some(mut turn) = self.new_turn(number, Cue::Go)
+                {
                     turn.begin_with(call);
                     self.start(turn);
                 }
             }
             Err(Quit::Error(error)) if error.is_conflict() => {
+                self.node.shared.metrics.conflicts.inc();
                 turn.lose();
                 self.start(turn);
             }
@@ -58,6 +69,8 @@ impl Owner {
     async fn commit_turn(&mut self, turn: &mut Turn, branch: Branch) -> Result<(), Quit> {
         let node = self.node.clone();
         let mut work = Work::continuing(&node, std::mem::replace(&mut turn.txn, node.db.begin()));
+        work.traceparent.clone_from(&self.instance.origin.traceparent);
+        work.news.events.extend(turn.effects.withdrawn.take().map(|event| *event));
         let mut draft = Draft { edit: self.instance.edit(), history: std::mem::take(&mut turn.effects.history) };
         let mut slot = Slot::new(branch, self.instance.branches.get(turn.number).and_then(|slot| slot.parent));
         self.instance.mark = self.instance.mark.max(turn.mark);

@@ -1,18 +1,18 @@
 //! Changes to an instance that do not come from its own steps.
 
 use sprag_definition::Persistence;
-use sprag_navigator::{Entry, Happening};
+use sprag_navigator::{Entry, Event, Happening};
 use sprag_store::Bytes;
 use sprag_types::{Actor, Name};
 
-use super::{Answer, Owner, Quit};
+use super::{Answer, Letter, Owner, Quit};
 use crate::{
-    Error, Status,
+    Drain, Error, Status,
     error::Result,
-    instance::{Draft, Entries, Hold, Operation, ROOT, Values},
+    instance::{Draft, Entries, Hold, Loaded, Operation, ROOT, Values},
     node::Work,
     rows::Medium,
-    wake::{self, Attachment, Order},
+    wake::{self, Attachment, Order, WaitId},
 };
 
 pub(crate) enum Change {
@@ -27,10 +27,26 @@ pub(crate) enum Change {
     Recover {
         halted_too: bool,
     },
-    /// The node is stopping.
-    Drain,
+    /// The node has started, or the instance has been reprocessed: waits in sessions that are lost must end.
+    LoseSessions,
+    /// It is to leave its queue, if it waits there and the policy says so.
+    Dequeue(Drain),
+    /// This queue has been unblocked.
+    Requeue(usize),
+    /// The node is stopping, and waits no longer.
+    Stop(Spare),
     /// The node holds too many idle instances, and this one is not stored.
     Evict,
+}
+
+/// What a stop still lets finish.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Spare {
+    Nothing,
+    /// `at-most-once` calls.
+    Marked,
+    /// Those, and open sessions.
+    Sessions,
 }
 
 /// What a change comes to for the instance's rows.
@@ -46,7 +62,7 @@ impl Change {
         match self {
             Self::Operate(operation) => operation.0.needs_quiet(),
             Self::Obey(order) => matches!(order.1, Order::Attach(_, Attachment::Resume { .. })),
-            Self::Drain => true,
+            Self::Stop(_) => true,
             _ => false,
         }
     }
@@ -54,6 +70,9 @@ impl Change {
 
 impl Owner {
     pub(super) async fn take_change(&mut self, change: Change, answer: Option<Answer>) -> Result<(), Quit> {
+        if matches!(change, Change::Stop(Spare::Sessions)) && self.is_in_session() {
+            return Ok(());
+        }
         if change.needs_quiet() && !self.turns.is_empty() {
             self.deferred.push((change, answer));
         } else {
@@ -118,16 +137,34 @@ impl Owner {
             {
                 record.hold = None;
             }
-            Change::Drain if status == Status::Running || record.medium == Medium::Memory => {
+            Change::Stop(_) if status == Status::Running || record.medium == Medium::Memory => {
                 record.hold = record.hold.or((status == Status::Running).then_some(Hold::Drained));
                 self.instance.store(work, &mut draft.edit).await?;
             }
+            Change::Dequeue(drain)
+                if status == Status::Running && self.ticket.is_none() && self.is_drained_by(*drain) =>
+            {
+                record.hold = Some(Hold::Drained);
+                self.leave_queues(None);
+            }
+            Change::Requeue(queue)
+                if record.hold == Some(Hold::Drained)
+                    && work.node.queues.of(&self.instance.process()?.queue) == *queue =>
+            {
+                record.hold = None;
+            }
+            Change::LoseSessions if !status.has_ended() => self.end_waits_in_lost_sessions(work).await?,
             Change::Evict => return self.evict(work, draft).await,
-            Change::Halt(_) | Change::Recover { .. } | Change::Drain => return Ok(Plan::Leave),
+            _ => return Ok(Plan::Leave),
         }
-        if self.instance.record.hold.is_none() && matches!(draft.edit.record.hold, Some(Hold::Halted | Hold::Drained)) {
-            let detail = if let Change::Halt(why) = change { Some(why.to_string()) } else { None };
-            draft.history.push(&Entry { detail, ..Entry::new(Happening::Halted, work.now, None) });
+        let why = match change {
+            Change::Halt(why) => Some(&**why),
+            Change::Dequeue(_) => Some("it was drained from its queue"),
+            Change::Stop(_) => Some("the node stopped"),
+            _ => None,
+        };
+        if why.is_some() && self.instance.record.hold.is_none() && draft.edit.record.hold.is_some() {
+            draft.history.push(&Entry { detail: why.map(Into::into), ..Entry::new(Happening::Halted, work.now, None) });
         }
         Ok(Plan::Write)
     }
@@ -139,10 +176,30 @@ impl Owner {
         operation: &Operation,
         by: Option<&Name>,
     ) -> Result<()> {
-        if matches!(operation, Operation::Terminate) {
-            (self.turns, self.handles, self.instance.branches.in_turn) = Default::default();
+        if matches!(operation, Operation::Terminate)
+            || (matches!(operation, Operation::Interrupt) && !self.turns.is_empty())
+        {
+            self.drop_all_turns();
+        }
+        if matches!(operation, Operation::Reprocess { .. } | Operation::Continue { .. })
+            && self.instance.version.has_sessions
+        {
+            work.news.letters.push((self.instance.serial, Letter::Change(Change::LoseSessions, None)));
         }
         self.instance.operate(work, draft, operation, by).await
+    }
+
+    /// So that nobody answers a task, or sends a message, only for it to be thrown away with the session.
+    async fn end_waits_in_lost_sessions(&mut self, work: &mut Work<'_>) -> Result<()> {
+        let Loaded { serial, sessions, branches, .. } = &*self.instance;
+        let live = sessions.as_ref().map(|sessions| sessions.ids()).unwrap_or_default();
+        let lost = branches.iter().filter(|(_, slot)| slot.branch.has_lost_session(&live));
+        let waits =
+            lost.filter_map(|(branch, slot)| Some(WaitId { instance: *serial, branch, commit: slot.wait?.commit }));
+        for wait in waits.collect::<Vec<_>>() {
+            wake::end_wait(work, wait, Event::Timer).await?;
+        }
+        Ok(())
     }
 
     async fn evict(&mut self, work: &mut Work<'_>, draft: &mut Draft) -> Result<Plan> {

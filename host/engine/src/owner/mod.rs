@@ -5,18 +5,20 @@
 
 mod boundary;
 mod changes;
+mod queueing;
 mod watchers;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub(crate) use changes::Change;
+pub(crate) use changes::{Change, Spare};
 use futures_util::{
     FutureExt, StreamExt,
-    future::{AbortHandle, BoxFuture, OptionFuture, abortable},
+    future::{AbortHandle, BoxFuture, abortable},
     stream::FuturesUnordered,
 };
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, Span};
 pub(crate) use watchers::{Answer, Seen, Until, Watcher};
 
 use crate::{
@@ -26,6 +28,7 @@ use crate::{
     node::{Node, Ticket},
     rows::Medium,
     serial::Serial,
+    trace,
     turn::{Guard, Reached, Turn},
     wake::{self, WaitId},
 };
@@ -38,6 +41,8 @@ pub(crate) enum Letter {
     Woken(WaitId),
     /// The inbox may have orders.
     Orders,
+    /// Its queue has a place for it.
+    Called,
     Watch(Watcher),
     /// With whoever wants to know how it went.
     Change(Change, Option<Answer>),
@@ -65,7 +70,8 @@ struct Owner {
     turns: FuturesUnordered<BoxFuture<'static, Ended>>,
     handles: BTreeMap<u64, Handle>,
     ticket: Option<Ticket>,
-    queueing: Option<BoxFuture<'static, Option<Ticket>>>,
+    /// There from its first turn.
+    span: Option<Span>,
     /// Changes that wait until no turn is under way.
     deferred: Vec<(Change, Option<Answer>)>,
     /// Whether the instance stays in memory when the owner ends.
@@ -94,6 +100,7 @@ pub(crate) async fn run(node: Arc<Node>, serial: Serial, source: Source, mut mai
     if let Err(error @ Error::Damaged(_)) = &answer {
         tracing::error!(instance = %serial, %error, "an instance cannot be run");
     }
+    node.leave_queues(serial, None);
     node.residents.forget(serial);
     mailbox.close();
     waiting.into_iter().for_each(|watcher| drop(watcher.answer.send(answer.clone())));
@@ -123,8 +130,8 @@ impl<E: Into<Error>> From<E> for Quit {
 
 impl Owner {
     fn new(node: &Arc<Node>, instance: Box<Loaded>) -> Self {
-        let (turns, handles, ticket, queueing, deferred) = Default::default();
-        Self { node: node.clone(), instance, turns, handles, ticket, queueing, deferred, stays: true }
+        let (turns, handles, ticket, span, deferred) = Default::default();
+        Self { node: node.clone(), instance, turns, handles, ticket, span, deferred, stays: true }
     }
 
     async fn load(node: &Arc<Node>, serial: Serial) -> Result<Option<Self>> {
@@ -151,7 +158,8 @@ impl Owner {
             }
             let record = &self.instance.record;
             let is_worth_keeping = !record.status.is_final() || record.medium == Medium::Memory;
-            let keep = self.stays && self.instance.is_recorded() && is_worth_keeping;
+            let keep =
+                self.instance.is_only_in_memory() || (self.stays && self.instance.is_recorded() && is_worth_keeping);
             match self.node.residents.retire(self.instance, mailbox, keep) {
                 Some(instance) => self.instance = instance,
                 None => return Ok(()),
@@ -173,8 +181,12 @@ impl Owner {
                 }
             }
             self.start_turns()?;
-            if self.turns.is_empty() && self.queueing.is_none() {
+            self.report_sessions();
+            if self.turns.is_empty() {
                 self.ticket = None;
+                if !self.deferred.is_empty() {
+                    continue;
+                }
                 if self.is_untidy() {
                     Box::pin(self.change(&Change::Nothing)).await?;
                     continue;
@@ -186,7 +198,6 @@ impl Owner {
             tokio::select! {
                 biased;
                 letter = mailbox.recv() => Box::pin(self.read(letter.ok_or_else(Error::stopping)?)).await?,
-                Some(ticket) = OptionFuture::from(self.queueing.as_mut()) => (self.ticket, self.queueing) = (ticket, None),
                 Some((number, ended)) = self.turns.next() => self.end_turn(number, ended).await?,
             }
         }
@@ -196,6 +207,7 @@ impl Owner {
         match letter {
             Letter::Woken(wait) => self.instance.branches.wake(wait.branch, wait.commit),
             Letter::Orders => self.obey_orders().await?,
+            Letter::Called => self.instance.is_queued = true,
             Letter::Watch(watcher) => self.watch(watcher).await?,
             Letter::Change(change, answer) => self.take_change(change, answer).await?,
         }
@@ -207,39 +219,32 @@ impl Owner {
     fn is_untidy(&mut self) -> bool {
         let (status, instance) = (self.instance.derive_status().0, &self.instance);
         if !instance.is_recorded() {
-            return !status.has_ended();
+            return !status.has_ended() && !instance.is_queued;
         }
         self.node.runs_instances() && (status != instance.record.status || instance.has_garbage())
     }
 
-    fn may_run(&self) -> bool {
-        let record = &self.instance.record;
-        self.node.runs_instances() && record.hold.is_none() && !record.status.has_ended() && self.deferred.is_empty()
-    }
-
     fn start_turns(&mut self) -> Result<()> {
-        let cancelling = self.instance.record.cancelling;
-        if !self.may_run() || !self.instance.branches.has_next(cancelling) {
-            self.queueing = None;
+        if !self.has_ticket()? {
             return Ok(());
         }
-        if self.ticket.as_ref().is_some_and(Ticket::is_spent) {
-            if !self.turns.is_empty() {
-                return Ok(());
-            }
-            self.ticket = None;
-        }
-        if self.ticket.is_none() && self.queueing.is_none() {
-            let line = self.node.queues.get(&self.instance.process()?.queue);
-            self.ticket = line.try_join();
-            self.queueing = self.ticket.is_none().then(|| line.clone().join().boxed());
-        }
-        while self.ticket.is_some() && self.turns.len() < TURNS_AT_ONCE {
-            let Some((number, cue)) = self.instance.branches.take_next(cancelling) else { break };
-            let Some(slot) = self.instance.branches.get(number) else { continue };
-            self.start(Turn::new(&self.node, &self.instance, number, slot, cue));
+        while self.turns.len() < TURNS_AT_ONCE
+            && let Some((number, cue)) = self.instance.branches.take_next(self.instance.record.cancelling)
+        {
+            self.new_turn(number, cue).into_iter().for_each(|turn| self.start(turn));
         }
         Ok(())
+    }
+
+    fn new_turn(&mut self, number: u64, cue: Cue) -> Option<Box<Turn>> {
+        let instance = &mut *self.instance;
+        if instance.version.has_sessions && instance.sessions.is_none() {
+            instance.sessions = Some(self.node.sessions.for_instance(instance.serial, instance.origin.clone()));
+        }
+        let caller = std::mem::replace(&mut instance.caller, Span::none());
+        let _inside = self.span.get_or_insert_with(|| trace::instance(&instance.origin, &caller)).enter();
+        let (running, slot) = (self.ticket.as_ref()?.running.clone(), instance.branches.get(number)?);
+        Some(Turn::new(&self.node, instance, running, number, slot, cue))
     }
 
     /// Runs a turn from its branch's checkpoint.
@@ -248,7 +253,8 @@ impl Owner {
         let is_woken = matches!(turn.cue, Cue::Event);
         let Some(checkpoint) = self.instance.branches.get(number).map(|slot| slot.branch.clone()) else { return };
         let (running, abort) = abortable(async move {
-            let reached = turn.run(checkpoint).await;
+            let span = turn.span.clone();
+            let reached = turn.run(checkpoint).instrument(span).await;
             (turn, reached)
         });
         let running = running.map(move |ended| (number, ended.ok()));
@@ -271,11 +277,29 @@ impl Owner {
     }
 
     fn drop_unwanted_turns(&mut self) {
-        let is_stopping = self.deferred.iter().any(|(change, _)| matches!(change, Change::Drain));
+        let spares =
+            self.deferred.iter().filter_map(|(change, _)| if let Change::Stop(it) = change { Some(*it) } else { None });
+        let spare = spares.min();
         for (number, Handle { abort, guard, is_spared }) in &self.handles {
-            if self.is_unwanted(*number) && (guard.release() || (is_stopping && !is_spared)) {
+            let is_cut_short = spare.is_some_and(|spare| spare == Spare::Nothing || !is_spared);
+            if self.is_unwanted(*number) && (guard.release() || is_cut_short) {
                 abort.abort();
             }
         }
+    }
+
+    /// Rolls back every turn at once, whatever it has begun.
+    fn drop_all_turns(&mut self) {
+        (self.turns, self.handles) = Default::default();
+        for number in std::mem::take(&mut self.instance.branches.in_turn) {
+            self.instance.branches.reconsider(number);
+            self.end_sessions_left_by(number);
+        }
+    }
+
+    fn end_sessions_left_by(&self, number: u64) {
+        let Some(sessions) = &self.instance.sessions else { return };
+        let named = self.instance.branches.get(number).into_iter().flat_map(|slot| slot.branch.own_sessions());
+        sessions.keep_only(number, &named.collect::<Vec<_>>());
     }
 }

@@ -5,7 +5,7 @@ use sprag_store::Mark;
 use tokio::sync::oneshot;
 
 use super::{Change, Owner, Quit};
-use crate::{Instance, error::Result, serial::Serial};
+use crate::{Instance, Status, error::Result, serial::Serial};
 
 pub(crate) type Answer = oneshot::Sender<Result<Seen>>;
 
@@ -67,7 +67,8 @@ impl Owner {
             return;
         }
         // While the node stops, one that is still running may yet have news. Nothing else will.
-        let is_over = status.is_settled() || (!self.node.runs_instances() && self.turns.is_empty());
+        let is_left = !self.node.runs_instances() || (status == Status::Halted && self.node.shared.stop.has_begun());
+        let is_over = status.is_settled() || (is_left && self.turns.is_empty());
         let (has_replied, has_claimed) = (instance.values.reply.is_some(), instance.record.claim.is_none());
         let is_due = |watcher: &mut Watcher| match watcher.until {
             Until::Now => true,

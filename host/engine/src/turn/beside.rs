@@ -85,6 +85,11 @@ impl Turn {
                 Err(error) => Err(error),
             };
             match committed {
+                Err(error) if error.is_conflict() && call.session.is_some() => {
+                    self.session_of(call, false).iter().for_each(|session| session.lose());
+                    let lost = Fault::new(Fault::SESSION_LOST, "a conflict rolled back a call");
+                    return Ok(Returned { result: Err(lost), cut_off: true, output: None });
+                }
                 Err(error) if error.is_conflict() => txn.retry().await?,
                 committed => return committed,
             }

@@ -2,12 +2,15 @@
 
 use std::{collections::HashMap, mem, sync::Arc};
 
-use sprag_navigator::{CallRequest, Key, Returned};
+use futures_util::future::OptionFuture;
+use sprag_navigator::{CallRequest, Key, Returned, SessionId};
 use sprag_store::Txn;
-use sprag_types::{Activity, Call, Json};
+use sprag_types::{Activity, Call, Failure, Fault, Json};
+use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::{Turn, host::CallHost};
-use crate::{Error, error::Result};
+use crate::{Error, error::Result, instance::ROOT, trace};
 
 /// The calls of a turn that a conflict need not repeat.
 #[derive(Default)]
@@ -23,6 +26,7 @@ type Attempt = (Key, u32);
 
 struct Memory {
     input: Json,
+    session: Option<SessionId>,
     returned: Returned,
 }
 
@@ -37,8 +41,8 @@ impl Remembered {
 
     fn recall(&mut self, call: &CallRequest) -> Option<Returned> {
         let attempt = self.has_unused().then_some((call.key, call.attempt))?;
-        let memory =
-            self.unused.remove(&attempt).filter(|memory| call.receipt.is_some() || memory.input == call.input)?;
+        let is_same = |memory: &Memory| memory.input == call.input && memory.session == call.session;
+        let memory = self.unused.remove(&attempt).filter(|memory| call.receipt.is_some() || is_same(memory))?;
         let returned = memory.returned.clone();
         self.made.push((attempt, memory));
         Some(returned)
@@ -47,18 +51,25 @@ impl Remembered {
 
 impl Turn {
     pub(super) async fn call(&mut self, call: CallRequest) -> Result<Returned> {
-        if let Some(returned) = self.calls.recall(&call) {
+        let remembered = self.calls.recall(&call);
+        let session = self.session_of(&call, remembered.is_some());
+        if let Some(returned) = remembered {
             return Ok(returned);
         }
-        let activity = self.version.activity(&self.node, &call.activity).await?.clone();
+        let activity = self.version.activity(&self.node, &call.activity).await?;
         let outside = activity.reaches_outside();
         if outside {
             self.txn.settle().await?;
             self.node.db.durable(self.mark).await?;
         }
         let outlasts_rollback = outside || call.receipt.is_some();
-        if outlasts_rollback && !self.guard.bind() {
+        if (outlasts_rollback || session.is_some()) && !self.guard.bind() {
             return Err(Error::stopping());
+        }
+        let _alone = OptionFuture::from(session.as_ref().map(|session| session.calling.lock())).await;
+        if call.session.is_some() && session.as_ref().is_none_or(|session| session.is_lost()) {
+            let lost = Fault::new(Fault::SESSION_LOST, "an earlier call was cut off or rolled back");
+            return Ok(Returned { result: Err(lost), cut_off: false, output: None });
         }
         let (returned, used_state) = if let Some(receipt) = &call.receipt {
             (Box::pin(self.call_beside(&call, receipt, &*activity)).await?, false)
@@ -69,10 +80,12 @@ impl Turn {
             outcome?
         };
         // Past a bound, calls that nobody could tell were repeated are not worth the memory.
-        if !used_state && (outlasts_rollback || self.calls.bytes < self.node.limits().transaction_size) {
+        if !used_state
+            && (outlasts_rollback || session.is_some() || self.calls.bytes < self.node.limits().transaction_size)
+        {
             self.calls.bytes += 256 + call.input.size() + returned.result.as_ref().map_or(0, Json::size);
-            let CallRequest { key, attempt, input, .. } = call;
-            self.calls.made.push(((key, attempt), Memory { input, returned: returned.clone() }));
+            let CallRequest { key, attempt, input, session, .. } = call;
+            self.calls.made.push(((key, attempt), Memory { input, session, returned: returned.clone() }));
         }
         Ok(returned)
     }
@@ -89,17 +102,48 @@ impl Turn {
         } else {
             self.effects.size()
         });
-        let host = Arc::new(CallHost::new(&self.node, &self.origin, call, txn, room, activity.reaches_outside()));
+        let session = call.session.and_then(|id| self.sessions.as_ref()?.get(id));
+        let host = CallHost::new(&self.node, &self.origin, call, txn, room, activity.reaches_outside());
+        let host = Arc::new(host.in_session(session.as_ref().map(|session| session.kept.clone())));
         let _closer = host.closer();
+        let is_one_of_many = self.number != ROOT && activity.is_sandboxed();
+        let _share = OptionFuture::from(is_one_of_many.then(|| self.running.sandbox.acquire())).await;
         let timeout = call.timeout.map_or(self.time_left(), |timeout| timeout.min(self.time_left()));
-        let result =
-            activity.call(Call { input: call.input.clone(), timeout: Some(timeout), host: host.clone() }).await;
+        let result = self
+            .observe(
+                call,
+                activity.call(Call { input: call.input.clone(), timeout: Some(timeout), host: host.clone() }),
+            )
+            .await;
         let (txn, mut outcome) = host.close(result).await;
+        // Nobody knows what a call that was cut short has left in the component's memory.
+        if !matches!(outcome, Ok((Returned { cut_off: false, .. }, _))) {
+            session.iter().for_each(|session| session.lose());
+        }
         if let Ok((Returned { result: Err(fault), cut_off: true, .. }, _)) = &mut outcome
             && let Some(overrun) = self.overrun().filter(|_| self.time_left().is_zero())
         {
             *fault = overrun;
         }
         (txn, outcome)
+    }
+
+    /// Shows a call to operators, traces and metrics while it runs.
+    async fn observe(
+        &self,
+        call: &CallRequest,
+        running: impl Future<Output = Result<Json, Failure>>,
+    ) -> Result<Json, Failure> {
+        let (activity, step, attempt) = (call.activity.as_str(), call.step.as_str(), call.attempt);
+        let fault = tracing::field::Empty;
+        let span =
+            tracing::info_span!(target: trace::TARGET, parent: &self.span, "call", activity, step, attempt, fault);
+        let (_shown, begun) = (self.running.show(self.number, call, self.node.now()), Instant::now());
+        let result = running.instrument(span.clone()).await;
+        self.node.shared.metrics.called(&call.activity, begun.elapsed(), result.is_err());
+        if let Err(Failure::Returned(fault) | Failure::CutOff(fault)) = &result {
+            span.record("fault", fault.name.as_str());
+        }
+        result
     }
 }

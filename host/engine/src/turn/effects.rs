@@ -3,7 +3,7 @@
 use sprag_navigator::{Awaiting, Item, Op};
 use sprag_store::Txn;
 
-use crate::{instance::Entries, wake::Delivery};
+use crate::{Event, instance::Entries, wake::Delivery};
 
 #[derive(Default)]
 pub(crate) struct Effects {
@@ -11,6 +11,8 @@ pub(crate) struct Effects {
     pub outbox: Vec<Item>,
     /// A message that came for a branch which has ended instead.
     pub untaken: Option<Box<Delivery>>,
+    /// The end of a task that the branch has withdrawn.
+    pub withdrawn: Option<Box<Event>>,
     outbox_bytes: usize,
     savepoints: Vec<Savepoint>,
 }

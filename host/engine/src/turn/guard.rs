@@ -18,6 +18,10 @@ impl Guard {
         self.decide(Self::BOUND)
     }
 
+    pub fn is_bound(&self) -> bool {
+        self.0.load(SeqCst) == Self::BOUND
+    }
+
     /// Whether the turn may be dropped. If so, it can no longer be bound.
     pub fn release(&self) -> bool {
         self.decide(Self::DROPPED)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sprag_navigator::{CallRequest, Key, Returned};
 use sprag_store::{Limit, Txn};
-use sprag_types::{Failure, Fault, Host, Json, Level, Name, StepInfo, units};
+use sprag_types::{Failure, Fault, Host, Json, Level, Name, Session, StepInfo, units};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::too_large;
@@ -27,6 +27,7 @@ pub(super) struct CallHost {
     /// The most that the transaction may hold.
     room: usize,
     outside: bool,
+    session: Option<Session>,
     access: Mutex<Access>,
     output: parking_lot::Mutex<Option<String>>,
 }
@@ -96,9 +97,14 @@ impl CallHost {
             key: call.key,
             room,
             outside,
+            session: None,
             access: Mutex::new(Access { txn, is_open: true, used_state: false, has_written: false, doom: None }),
             output: Default::default(),
         }
+    }
+
+    pub fn in_session(self, session: Option<Session>) -> Self {
+        Self { session, ..self }
     }
 
     pub fn closer(&self) -> Closer<'_> {
@@ -186,6 +192,10 @@ impl Host for CallHost {
             attempt: self.attempt,
             idempotency_key: self.key.to_string(),
         }
+    }
+
+    fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
     }
 
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault> {

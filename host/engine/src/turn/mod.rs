@@ -7,6 +7,7 @@ mod call;
 mod effects;
 mod guard;
 mod host;
+mod sessions;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,14 +18,16 @@ use sprag_navigator::{Branch, CallRequest, Env, Input, Next, Receipt, advance};
 use sprag_store::{Bytes, Mark, Txn};
 use sprag_types::{Fault, units};
 use tokio::time::Instant;
+use tracing::Span;
 
 use crate::{
     Error,
     error::Result,
     instance::{Cue, Loaded, Origin, Slot},
-    node::Node,
+    node::{Node, Running, Sessions},
     rows::Medium,
     serial::Serial,
+    trace,
     versions::Version,
     wake::{self, WaitId},
 };
@@ -35,6 +38,10 @@ pub(crate) struct Turn {
     origin: Arc<Origin>,
     version: Arc<Version>,
     medium: Medium,
+    running: Arc<Running>,
+    sessions: Option<Arc<Sessions>>,
+    pub session_calls: sessions::SessionCalls,
+    pub span: Span,
     pub number: u64,
     pub cue: Cue,
     /// The wait that the branch is in, which the turn ends one way or the other.
@@ -55,7 +62,7 @@ pub(crate) struct Turn {
     pub mark: Mark,
     first_begun: Instant,
     begun: Instant,
-    has_lost: bool,
+    losses: u32,
 }
 
 /// Where a turn got to, unless it found that there was nothing to do.
@@ -68,7 +75,14 @@ pub(crate) struct Boundary {
 }
 
 impl Turn {
-    pub fn new(node: &Arc<Node>, instance: &Loaded, number: u64, slot: &Slot, cue: Cue) -> Box<Self> {
+    pub fn new(
+        node: &Arc<Node>,
+        instance: &Loaded,
+        running: Arc<Running>,
+        number: u64,
+        slot: &Slot,
+        cue: Cue,
+    ) -> Box<Self> {
         let now = Instant::now();
         Box::new(Self {
             node: node.clone(),
@@ -76,6 +90,10 @@ impl Turn {
             origin: instance.origin.clone(),
             version: instance.version.clone(),
             medium: instance.record.medium,
+            running,
+            sessions: instance.sessions.clone(),
+            session_calls: Default::default(),
+            span: tracing::info_span!(target: trace::TARGET, "transaction", branch = number, conflicts = tracing::field::Empty),
             number,
             cue,
             wait: slot.wait.map(|armed| WaitId { instance: instance.serial, branch: number, commit: armed.commit }),
@@ -90,7 +108,7 @@ impl Turn {
             mark: instance.mark,
             first_begun: now,
             begun: now,
-            has_lost: false,
+            losses: 0,
         })
     }
 
@@ -103,13 +121,15 @@ impl Turn {
 
     /// Gets ready to run again after a conflict. What its calls returned is kept.
     pub fn lose(&mut self) {
-        self.has_lost = true;
+        self.losses = self.losses.saturating_add(1);
+        self.span.record("conflicts", self.losses);
         self.calls.rewind();
+        self.session_calls.rewind();
         (self.effects, self.joined) = Default::default();
     }
 
     pub async fn run(&mut self, mut branch: Branch) -> Result<Reached> {
-        if self.has_lost {
+        if self.losses > 0 {
             self.txn.retry().await?;
             self.begun = Instant::now();
             branch.extend_deadlines(self.begun - self.first_begun);
@@ -120,15 +140,30 @@ impl Turn {
         let Some(mut input) = self.first_input().await? else { return Ok(None) };
         let mut ops = Vec::new();
         loop {
-            let env = Env { overrun: self.overrun(), ..self.origin.env(&self.node) };
+            let sessions = self.sessions.as_ref().map(|sessions| sessions.ids()).unwrap_or_default();
+            let env = Env { overrun: self.overrun(), sessions, ..self.origin.env(&self.node) };
             let next = advance(&self.version.plans, &mut branch, input, &env, &mut ops)
                 .map_err(|refusal| Error::Damaged(refusal.0))?;
+            if self.sessions.is_some() {
+                self.session_calls.follow(&ops);
+            }
             self.effects.apply(&mut ops, &mut self.txn, env.overrun.is_some());
             tokio::task::coop::consume_budget().await;
+            if matches!(next, Next::Call(_) | Next::Yield) && self.should_give_way() {
+                let since = Instant::now();
+                Box::pin(self.node.give_way(&self.running)).await;
+                self.discount(since, &mut branch);
+            }
             input = match next {
                 Next::Commit => return Ok(self.reach(branch, None)),
                 Next::Call(call) if call.marked => return Ok(self.reach(branch, Some(call.into()))),
                 Next::Call(call) => Input::Returned(self.call(call).await?),
+                Next::Open(opening) => {
+                    let since = Instant::now();
+                    Box::pin(self.open_session(opening)).await;
+                    self.discount(since, &mut branch);
+                    self.txn.check().map(|()| Input::Go)?
+                }
                 Next::Sleep(delay) => {
                     // Attempts that are only being read back after a conflict have waited already.
                     if !self.calls.has_unused() {
@@ -139,6 +174,19 @@ impl Turn {
                 Next::Yield => self.txn.check().map(|()| Input::Go)?,
             };
         }
+    }
+
+    /// Whether it has outlasted a cycle with no boundary. One that has acted outside must get to its commit, and one
+    /// that has lost may hold keys for which those ahead of it would wait.
+    fn should_give_way(&self) -> bool {
+        self.begun.elapsed() >= self.running.cycle_time && self.losses == 0 && !self.guard.is_bound()
+    }
+
+    /// The time spent waiting for others counts against no limit.
+    fn discount(&mut self, since: Instant, branch: &mut Branch) {
+        let waited = Duration::from_millis(since.elapsed().as_millis() as u64);
+        (self.begun, self.first_begun) = (self.begun + waited, self.first_begun + waited);
+        branch.extend_deadlines(waited);
     }
 
     fn reach(&mut self, branch: Branch, marks: Option<Box<CallRequest>>) -> Reached {
@@ -159,7 +207,9 @@ impl Turn {
                 (Some(delivery), Cue::Leave) => return Ok(Some(Input::Leave(Some(delivery.event)))),
                 (Some(delivery), _) => return Ok(Some(Input::Event(delivery.event))),
                 (None, Cue::Event) => return Ok(None),
-                (None, _) => Box::pin(wake::withdraw(&mut self.txn, wait)).await?,
+                (None, _) => {
+                    self.effects.withdrawn = Box::pin(wake::withdraw(&mut self.txn, wait)).await?.map(Box::new)
+                }
             }
         }
         Ok(Some(match &self.cue {

@@ -1,5 +1,6 @@
 //! Messages that nobody got.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_navigator::Message;
 use sprag_types::{Json, Name, Time};
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// A message that nobody got within its `ttl`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetter {
     /// What it is sent again or deleted by.
     pub id: Name,

@@ -1,18 +1,20 @@
 //! People's inboxes: notices, and for administrators, work items.
 
 use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_navigator::{Notice, Standing};
 use sprag_types::{Fault, Json, Name, Time};
 
 use crate::{
+    Event,
     instance::{Loaded, Slot},
     node::Work,
     rows::{self, Table},
 };
 
 /// A notice, or a step that needs an administrator.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct InboxItem {
     /// A notice is dismissed by this. A work item goes when its step is repaired or reprocessed.
     #[n(0)]
@@ -44,7 +46,7 @@ pub struct InboxItem {
 }
 
 /// The kinds of [`InboxItem`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
 pub enum InboxKind {
@@ -69,6 +71,12 @@ pub(crate) fn notify(work: &mut Work, from: &Loaded, Notice { step, to, title, d
     let serial = work.node.serial();
     let (instance, process) = (from.id().clone(), from.origin.process.clone());
     let (id, kind, step) = (serial.name(), InboxKind::Notice, Some(step));
+    work.tell(|| Event::Notice {
+        id: id.clone(),
+        instance: instance.clone(),
+        process: process.clone(),
+        to: to.clone(),
+    });
     let row = rows::encode(&InboxItem { id, kind, title, data, instance, process, step, at: work.now, fault: None });
     for person in to {
         work.txn.insert(Table::Notices.key().text(&person).raw(serial.0), row.clone());

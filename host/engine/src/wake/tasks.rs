@@ -1,6 +1,7 @@
 //! Human tasks.
 
 use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_definition::Schema;
 use sprag_navigator::{Entry, Event, Happening, NewTask};
@@ -23,7 +24,7 @@ use crate::{
 };
 
 /// Work that waits for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct Task {
     /// Its id.
     #[n(0)]
@@ -121,6 +122,7 @@ impl TaskRow {
         self.delete(&mut work.txn);
         change(&mut self);
         self.write(work);
+        work.tell(|| crate::Event::of_task(&self.task, true));
         order_in(self.medium, work, self.wait.instance, &Order::Note(self.entry(work, event, by).into()));
         self
     }
@@ -172,6 +174,7 @@ pub(crate) fn create_task(
         _ => {}
     }
     row.write(work);
+    work.tell(|| crate::Event::of_task(&row.task, true));
     WaitRow { task: Some(serial), ..WaitRow::new(medium, due) }.write(work, wait);
     Ok(())
 }

@@ -105,7 +105,7 @@ pub(super) async fn offer(work: &mut Work<'_>, message: &Message) -> Result<Trig
         kinds.retain(|per_key| !per_key);
         for _ in kinds {
             start(work, &version, process, message, None).await?;
-            triggered.is_taken |= !version.received.contains(channel);
+            triggered.is_taken |= !version.received.contains_key(channel);
         }
     }
     Ok(triggered)

@@ -48,7 +48,7 @@ impl WaitId {
 }
 
 #[derive(Encode, Decode)]
-pub(super) struct WaitRow {
+pub(crate) struct WaitRow {
     #[n(0)]
     pub medium: Medium,
     #[n(1)]
@@ -62,7 +62,7 @@ pub(super) struct WaitRow {
 }
 
 #[derive(Encode, Decode)]
-pub(super) struct Subscription {
+pub(crate) struct Subscription {
     #[n(0)]
     pub arm: u32,
     #[n(1)]
@@ -86,18 +86,16 @@ impl WaitRow {
         }
     }
 
-    async fn delete(&self, txn: &mut Txn, id: WaitId) -> Result<()> {
+    /// Returns the end of its task, for listeners.
+    async fn delete(&self, txn: &mut Txn, id: WaitId) -> Result<Option<crate::Event>> {
         txn.delete(id.key());
         self.due.into_iter().for_each(|due| txn.delete(timer_key(due, &id.key())));
         for Subscription { address, generation, .. } in &self.subscriptions {
             txn.delete(id.after(subscriptions(address, *generation)));
         }
-        if let Some(serial) = self.task
-            && let Some(task) = TaskRow::read(txn, serial).await?
-        {
-            task.delete(txn);
-        }
-        Ok(())
+        let Some(serial) = self.task else { return Ok(None) };
+        let row = TaskRow::read(txn, serial).await?.inspect(|row| row.delete(txn));
+        Ok(row.map(|row| crate::Event::of_task(&row.task, false)))
     }
 }
 
@@ -119,7 +117,7 @@ pub(super) async fn settle(work: &mut Work<'_>, id: WaitId, offered: Option<Deli
     let earlier = earlier.or(passed.map(|due| Delivery::new(due, Event::Timer)));
     let is_first = earlier.is_none() && offered.is_some();
     if let Some(event) = earlier.or(offered) {
-        wait.delete(&mut work.txn, id).await?;
+        work.news.events.extend(wait.delete(&mut work.txn, id).await?);
         wake(work, id, wait.medium, &event);
     }
     Ok(is_first)
@@ -132,10 +130,10 @@ pub(super) fn wake(work: &mut Work, id: WaitId, medium: Medium, event: &Delivery
 }
 
 /// Ends a wait with no event. Reading its row makes this conflict with anyone who is ending it with one.
-pub(crate) async fn withdraw(txn: &mut Txn, id: WaitId) -> Result<()> {
+pub(crate) async fn withdraw(txn: &mut Txn, id: WaitId) -> Result<Option<crate::Event>> {
     match rows::read::<WaitRow>(txn, &id.key()).await? {
         Some(wait) => wait.delete(txn, id).await,
-        None => Ok(()),
+        None => Ok(None),
     }
 }
 

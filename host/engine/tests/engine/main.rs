@@ -1,9 +1,11 @@
 //! The process language, on a real engine with native activities, a store in memory and paused time.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod archive;
 mod branches;
 mod compensation;
 mod conflicts;
+mod events;
 mod faults;
 mod keys;
 mod limits;
@@ -11,7 +13,10 @@ mod messages;
 mod migration;
 mod operating;
 mod persistence;
+mod queues;
 mod recovery;
+mod sessions;
+mod soft_stop;
 mod starting;
 mod steps;
 mod sub_processes;

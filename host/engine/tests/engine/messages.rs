@@ -33,7 +33,8 @@ async fn every_wait_on_the_key_gets_the_message() {
 async fn kept_messages_go_one_each_oldest_first_and_repeats_are_dropped() {
     let mut world = World::new(RECEIVER).await;
     let send = async |world: &World, id: &str, data| {
-        let envelope = Envelope { key: Some("k".into()), id: Some(id.into()), ttl: Some(time("1h")) };
+        let envelope =
+            Envelope { key: Some("k".into()), id: Some(id.into()), ttl: Some(time("1h")), traceparent: None };
         world.send("c", json(data), envelope).await.unwrap().duplicate
     };
     assert!(!send(&world, "a", "1").await && !send(&world, "b", "2").await);
@@ -51,7 +52,7 @@ async fn kept_messages_go_one_each_oldest_first_and_repeats_are_dropped() {
 #[tokio::test(start_paused = true)]
 async fn a_message_that_nobody_gets_is_a_dead_letter_that_can_be_sent_again() {
     let world = World::new(RECEIVER).await;
-    let envelope = Envelope { key: Some("k".into()), id: Some("m".into()), ttl: Some(time("1h")) };
+    let envelope = Envelope { key: Some("k".into()), id: Some("m".into()), ttl: Some(time("1h")), traceparent: None };
     world.send("c", json("1"), envelope).await.unwrap();
     pass("61m").await;
     assert_eq!(world.launch_as("p", "i", r#""k""#).await.status, Status::Waiting);

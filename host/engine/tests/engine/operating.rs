@@ -1,6 +1,4 @@
-use std::num::NonZeroU32;
-
-use sprag_engine::{Cycle, Error, Queue, Status};
+use sprag_engine::{Error, Paging, Status};
 
 use crate::world::*;
 
@@ -51,29 +49,35 @@ async fn an_instance_that_has_ended_refuses_operations() {
     assert!(matches!(world.cancel("nobody", &by).await, Err(Error::NotFound(_))));
 }
 
-#[tokio::test]
-async fn a_runaway_instance_starves_nobody_and_can_be_terminated() {
-    for mode in ["stateless", "stateful"] {
-        let world = World::new(&format!(
-            "mode: {mode}\nhistory: false\nsteps: [{{ while: true, steps: [{{ call: t.do }}] }}]\n---\nprocess: other\noutput: 1"
-        ))
-        .await;
-        world.launch().await;
-        world.launch_as("other", "o", "1").await;
-        world.settled("o").await.done();
-        assert_eq!(world.terminate("i", &admin()).await.unwrap().status, Status::Terminated);
-        world.idle(time("0s")).await.unwrap();
-    }
+#[tokio::test(start_paused = true)]
+async fn an_interrupt_rolls_back_even_an_outside_call() {
+    let world =
+        World::new("steps: [{ id: slow, call: out.do, with: { tag: a, put: { k: 1 }, sleep: 1m } }, { wait: 1h }]")
+            .await;
+    world.launch().await;
+    let running = world.activities(&Paging::default()).unwrap().items;
+    let seen = running.iter().map(|it| (it.instance.as_str(), it.step.as_deref(), it.activity.as_deref()));
+    assert_eq!(seen.collect::<Vec<_>>(), [("i", Some("slow"), Some("out.do"))]);
+    assert_eq!(world.interrupt("i", &admin()).await.unwrap().status, Status::Halted);
+    assert_eq!((world.after("i", "1h").await.status, world.value("k").await), (Status::Halted, None));
+    assert_eq!(world.activities(&Paging::default()).unwrap().items, []);
+
+    world.resume("i", &admin()).await.unwrap();
+    assert_eq!(
+        (world.after("i", "2m").await.status, world.tags().as_str(), world.keys("a")),
+        (Status::Waiting, "a a", 1)
+    );
+    assert!(matches!(world.interrupt("i", &admin()).await, Err(Error::Refused(_))));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_full_queue_gives_its_instances_turns() {
-    let queue = Queue { concurrency: NonZeroU32::MIN, cycle: Cycle { steps: 2, time: time("1h") } };
-    let process = "mode: stateful\nqueue: narrow\nsteps: [{ for: x, in: [1, 2, 3, 4], steps: [{ call: t.do, with: { tag: '${input}', sleep: 1s } }] }]";
-    let world = World::with(process, |options| options.queues = [("narrow".into(), queue)].into()).await;
-    for id in ["a", "b"] {
-        world.launch_as("p", id, &format!("{id:?}")).await;
-    }
-    world.settled("b").await.done();
-    assert_eq!(world.tags(), "a b a a b b a b");
+async fn an_at_most_once_call_that_is_interrupted_is_not_repeated() {
+    let world = World::new("steps: [{ call: out.do, with: { tag: a, sleep: 1m }, at-most-once: true }]").await;
+    world.launch().await;
+    world.interrupt("i", &admin()).await.unwrap();
+    world.resume("i", &admin()).await.unwrap();
+    assert_eq!(
+        (world.settled("i").await.trouble(), world.tags().as_str()),
+        ((Status::Stopped, "outcome-unknown"), "a")
+    );
 }

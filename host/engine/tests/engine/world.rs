@@ -46,7 +46,7 @@ pub struct Logged {
 /// - `add: {key: n}`: read each key, and after any `sleep`, write it back increased, and return the last sum;
 /// - `put: {key: value}`: write without reading;
 /// - `fail: name`: return that fault; with `times: n` only on the tag's first n calls; with `retry: true`, retryable;
-/// - `result`: return this.
+/// - `result`: return this; or with `count: true`, how many calls the session has had.
 struct Script {
     outside: bool,
     log: Arc<Mutex<Vec<Logged>>>,
@@ -67,6 +67,8 @@ impl Activity for Script {
         let is_bad_time = input.get("times").and_then(Json::as_i64).is_none_or(|times| calls <= times);
         let work = async {
             let mut result = Json::NULL;
+            let count = host.session().and_then(|session| session.take()).unwrap_or(0i64) + 1;
+            host.session().inspect(|session| session.keep(count));
             if let Some(key) = text("get") {
                 result = host.get("b", key).await?.into();
             }
@@ -93,6 +95,7 @@ impl Activity for Script {
                     retryable: input.get("retry").is_some(),
                     ..Fault::new(name, "as scripted")
                 })),
+                None if input.get("count").is_some() => Ok(count.into()),
                 None => Ok(input.get("result").cloned().unwrap_or(result)),
             }
         };
@@ -173,7 +176,7 @@ impl World {
         let compiled = compile(&sources, &catalog, &self.options.limits);
         let plans = compiled.plans.unwrap_or_else(|| panic!("{}", compiled.diagnostics[0]));
         let bundle = Bundle { sources, catalog, components: Vec::new() };
-        Engine::deploy(self, bundle, plans, self.activities.clone()).await.unwrap()
+        self.install((bundle, plans, self.activities.clone()), None).await.unwrap().0
     }
 
     /// Cuts the power, stays down for `downtime`, and starts again.
@@ -195,6 +198,12 @@ impl World {
     pub async fn boot(&mut self, duty: Duty) {
         self.open().await;
         self.begin(duty).await.unwrap();
+    }
+
+    /// Does a soft stop with the default policies.
+    pub async fn stop(&self, timeout: Duration) -> Result<(), Error> {
+        self.soft_stop(SoftStop { timeout, ..SoftStop::default() });
+        self.stopped().await
     }
 
     /// Stops in good order, and starts again.
@@ -311,7 +320,7 @@ impl World {
     /// Instances that have ended must leave no branches, waits, timers, tasks, inbox entries or work items behind.
     pub async fn assert_tidy(&self) {
         let tables: BTreeSet<_> = self.rows().await.iter().map(|row| char::from(row.key[0])).collect();
-        let litter: String = tables.into_iter().filter(|table| "pmwntuboafjx".contains(*table)).collect();
+        let litter: String = tables.into_iter().filter(|table| "pmwntuboafjxyL".contains(*table)).collect();
         assert_eq!(litter, "");
     }
 }
@@ -320,6 +329,13 @@ impl World {
 pub fn clock_from(start: &str) -> Clock {
     let (start, origin) = (start.parse::<Time>().unwrap(), Instant::now());
     Arc::new(move || start + origin.elapsed())
+}
+
+/// Gives the default queue this many places, and turns of this many boundaries.
+pub fn queue_of(places: u32, steps: u32) -> impl Fn(&mut Options) {
+    let queue =
+        Queue { concurrency: places.try_into().unwrap(), cycle: Cycle { steps, time: time("1h") }, ..Queue::default() };
+    move |options| options.queues = [("default".into(), queue.clone())].into()
 }
 
 pub trait Outcome {

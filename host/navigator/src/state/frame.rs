@@ -7,7 +7,7 @@ use sprag_definition::StepId;
 use sprag_types::{Fault, Json, Name, Time};
 
 use super::{Chain, Heap, Shared, Unwind, Value, Vars};
-use crate::{Address, Key};
+use crate::{Address, Key, SessionId};
 
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(context_bound = "AsMut<Heap>")]
@@ -116,6 +116,9 @@ pub(crate) enum Phase {
     /// A handler is running. If it compensated, it has what finished and was not undone.
     #[n(9)]
     Handling(#[n(0)] Shared<Fault>, #[n(1)] Option<Shared<Finished>>),
+    /// The steps of a `session` are running.
+    #[n(10)]
+    Session(#[n(0)] SessionId),
 }
 
 impl Phase {

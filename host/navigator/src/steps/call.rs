@@ -37,6 +37,7 @@ impl<'a> Walk<'a> {
             key: attempt.key,
             timeout: step.timeout.into_iter().chain(left).min(),
             receipt: call.independent.then(|| self.receipt(&attempt).into()),
+            session: self.session_for(&call.activity),
             at_most_once: call.at_most_once,
             marked: (call.at_most_once || may_owe_undo) && self.outermost_savepoint().is_none(),
         };
@@ -68,8 +69,14 @@ impl<'a> Walk<'a> {
             Ok(result) => drop(self.finish(result)?),
             Err(fault) => {
                 self.settle_call(cut_off);
-                match self.timed_out() {
+                let timed_out = self.timed_out();
+                let lost = self.lost_session().filter(|session| timed_out.is_none_or(|frame| frame > *session));
+                match timed_out {
                     _ if cut_off && call.at_most_once => self.stop_unknown(&fault.to_string(), output),
+                    _ if let Some(session) = lost => {
+                        self.note_fault(self.top_index(), Happening::Faulted, &fault, output);
+                        self.raise_lost(session, &fault.to_string());
+                    }
                     Some(frame) if cut_off => {
                         self.note(Happening::Withdrawn);
                         self.time_out(frame, output);

@@ -7,6 +7,7 @@ mod groups;
 mod loops;
 mod outbox;
 mod processes;
+mod sessions;
 mod waits;
 
 pub use outbox::address_text;
@@ -28,8 +29,8 @@ impl<'a> Walk<'a> {
         if can_be_redone(self.process, step) {
             self.branch.frames.top.saved = Some(self.branch.runs.top.vars.clone());
         }
-        // A scope does nothing itself, so a boundary before it and one before its first step are adjacent.
-        if !matches!(step.kind, Kind::Scope(_)) {
+        // These change no data, so a boundary before one and a boundary before its first step are adjacent.
+        if !matches!(step.kind, Kind::Scope(_) | Kind::Session(..)) {
             self.touch();
         }
         match &step.kind {
@@ -50,6 +51,7 @@ impl<'a> Walk<'a> {
             Kind::Reply(value) => self.reply(value),
             Kind::Run(sub) => self.run(sub),
             Kind::Start(sub) => self.start(sub),
+            Kind::Session(component, body) => self.open_session(component, body),
         }
     }
 
@@ -61,6 +63,7 @@ impl<'a> Walk<'a> {
             (_, Phase::Fork(_)) => self.continue_fork(),
             (_, Phase::Forked(_)) => self.finish_forked(),
             (_, Phase::Child(id, _)) => self.await_child_again(id.clone()),
+            (_, Phase::Session(_)) => self.close_session(),
             (Kind::Transaction(_), _) => self.finish_transaction(),
             (Kind::While(condition, body), _) => self.repeat_while(condition, body),
             (Kind::For(each), _) => self.continue_for(each),

@@ -117,7 +117,7 @@ impl<'a> Walk<'a> {
                 Err(fault)
             }
             _ => {
-                self.timed_out().inspect(|frame| self.time_out(*frame, None));
+                self.out_of_bounds();
                 Ok(None)
             }
         }

@@ -56,6 +56,11 @@ impl Output {
         Stream { captured: self.0.clone(), is_stderr: true }
     }
 
+    pub(crate) fn clear(&self) {
+        let Captured { first, last_words, .. } = &mut *self.0.lock();
+        (*first, *last_words) = Default::default();
+    }
+
     /// What the guest printed, if anything.
     pub(crate) fn text(&self) -> Option<String> {
         let Captured { limit, first, .. } = &*self.0.lock();

@@ -6,20 +6,23 @@ use std::{
     path::Path,
 };
 
-use super::{Digest, digest, new_token};
+use sha2::{Digest as _, Sha256};
+use sprag::NewToken;
+use subtle::ConstantTimeEq;
 
 const TOKEN_FILE: &str = "token";
 
 /// Who the built-in administrator is. By default nobody is, and only tokens in the store work.
 #[derive(Clone, Default)]
 pub struct Access {
-    pub(super) admin: Option<Digest>,
+    /// The token's hash.
+    admin: Option<[u8; 32]>,
 }
 
 impl Access {
     /// Whoever has this token. Spaces around it do not count, and an empty one is nobody's.
     pub fn admin_token(token: String) -> Self {
-        Self { admin: Some(token.trim()).filter(|token| !token.is_empty()).map(|token| digest(token.as_bytes())) }
+        Self { admin: Some(token.trim()).filter(|token| !token.is_empty()).map(|token| Sha256::digest(token).into()) }
     }
 
     /// Whoever has the token in `SPRAG_TOKEN`, or else the one in the file `token` of a project's `.sprag` folder.
@@ -34,6 +37,11 @@ impl Access {
             (token, _) if token.contains(char::is_control) => Err(unfit()),
             _ => Ok(Self::admin_token(given)),
         }
+    }
+
+    /// Only hashes are compared, so the time that this takes says nothing about the token.
+    pub(super) fn is_admin(&self, token: &[u8]) -> bool {
+        self.admin.is_some_and(|admin| admin.ct_eq(&Sha256::digest(token)).into())
     }
 }
 
@@ -68,7 +76,7 @@ fn stored_or_new(dir: &Path) -> io::Result<String> {
 /// The file appears whole and owner-only, or not at all. Of two processes that race, the first one's stands.
 fn generate(dir: &Path, path: &Path) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    writeln!(file, "{}", new_token().map_err(io::Error::other)?)?;
+    writeln!(file, "{}", NewToken::secret().map_err(io::Error::other)?)?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),

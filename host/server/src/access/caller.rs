@@ -6,13 +6,18 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
-use sprag::{Actor, Name};
+use sprag::{Actor, Event, Name};
 
-use super::{ADMIN, BUILT_IN, CLIENT, DELEGATE, VIEWER, check_actor};
 use crate::{
     Api,
+    openapi::{Describe, Operation},
     response::{Problem, Result},
 };
+
+const ADMIN: &str = Actor::ADMIN;
+const CLIENT: &str = Actor::CLIENT;
+const VIEWER: &str = Actor::VIEWER;
+const DELEGATE: &str = Actor::DELEGATE;
 
 /// Those whom a route is for.
 pub(crate) trait Audience {
@@ -73,19 +78,42 @@ impl<A> Caller<A> {
     pub fn may_read_instances(&self) -> bool {
         Reader::includes(&self.owner)
     }
+
+    pub fn may_hear(&self, event: &Event) -> bool {
+        match event {
+            Event::Lagged { .. } => true,
+            Event::Instance { .. } => self.may_read_instances(),
+            Event::Task { .. } | Event::Notice { .. } => self.sees_tasks_of().is_none_or(|person| event.is_for(person)),
+            _ => Viewer::includes(&self.owner),
+        }
+    }
 }
 
 impl<A: Audience> FromRequestParts<Arc<Api>> for Caller<A> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
-        let unknown = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let token = bearer(&parts.headers).ok_or_else(|| unknown("send a token, as `Authorization: Bearer TOKEN`"))?;
-        let owner = api.tokens.owner(&api.engine, token).await?.ok_or_else(|| unknown("the token is not known"))?;
+        let owner = authenticate(api, &parts.headers).await?;
         require::<A>(&owner, "this")?;
         let named = named_user(&parts.headers, &owner)?;
         Ok(Self { owner, named, audience: PhantomData })
     }
+}
+
+impl<A: Audience> Describe for Caller<A> {
+    fn describe(operation: &mut Operation) {
+        operation.needs_token(A::ROLES);
+    }
+}
+
+/// The owner of a request's token.
+pub(crate) async fn authenticate(api: &Api, headers: &HeaderMap) -> Result<Arc<Actor>> {
+    let unknown = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+    let token = bearer(headers).ok_or_else(|| unknown("send a token, as `Authorization: Bearer TOKEN`"))?;
+    if api.access.is_admin(token) {
+        return Ok(api.admin.clone());
+    }
+    api.engine.authenticate(token).await?.ok_or_else(|| unknown("the token is not known"))
 }
 
 fn require<A: Audience>(actor: &Actor, what: &str) -> Result<()> {
@@ -118,9 +146,9 @@ fn named_user(headers: &HeaderMap, owner: &Actor) -> Result<Option<Actor>> {
     };
     let groups = values(GROUPS)?.into_iter().flat_map(|list| list.split(',')).map(str::trim);
     let named = Actor::new(user.trim(), groups.filter(|group| !group.is_empty()));
-    if let Some(role) = named.roles.iter().map(Name::as_str).find(|group| BUILT_IN.contains(group)) {
+    if let Some(role) = named.roles.iter().map(Name::as_str).find(|group| Actor::BUILT_IN.contains(group)) {
         return Err(Problem::forbidden(format!("`{role}` is a built-in role, which Sprag-Groups cannot confer")));
     }
-    check_actor(&named)?;
+    named.check()?;
     Ok(Some(named))
 }

@@ -2,27 +2,29 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
-use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag::{Filter, Name, Start, Status};
+use sprag::{Filter, HistoryItem, Instance, Name, Page, Start, Status, Summary};
 
 use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Caller, Client, Reader},
-    extract::{Nothing, PageQuery, Path, Query, Span, Value},
-    response::{Result, json, ok},
+    body::Value,
+    extract::{PageQuery, Path, Query, Span, Traceparent},
+    response::{Progress, Reply, Result},
 };
 
-pub(super) async fn process(api: Api, _: Caller<Reader>, Path([name]): Path<1>, _: Query<Nothing>) -> Result {
-    ok(&api.engine.process(&name).await?)
-}
-
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct StartQuery {
+    /// Makes the start safe to repeat: the same id returns the same instance.
+    #[schemars(regex(pattern = r"^[^\x00-\x1f\x7f-\x9f]+$"), length(max = 512))]
     id: Option<Name>,
+    /// How long to wait for it to reply, end or stop: 10 seconds unless given.
     wait: Option<Span>,
+    /// Whether to return at its first task, claimed. The process needs `start-commit: participates`.
     claim: bool,
+    /// Whether to go on waiting after a `reply`.
     past_reply: bool,
 }
 
@@ -31,38 +33,57 @@ pub(super) async fn start(
     caller: Caller<Client>,
     Path([process]): Path<1>,
     Query(StartQuery { id, wait, claim, past_reply }): Query<StartQuery>,
-    Value(input): Value,
-) -> Result {
+    Traceparent(traceparent): Traceparent,
+    Value(input, _room): Value,
+) -> Result<Progress<Instance>> {
     let (wait, by) = (wait.map_or(DEFAULT_WAIT, |wait| wait.0), Some(caller.person().clone()));
-    let instance = api.engine.start(&process, input, Start { id, wait, by, claim, past_reply }).await?;
+    let instance = api
+        .engine
+        .start(&process, input, Start { id, wait, by, claim, past_reply, traceparent, record: false })
+        .await?;
     let has_answer = instance.replied || instance.status.is_settled() || instance.task.is_some();
-    json(if has_answer { StatusCode::OK } else { StatusCode::ACCEPTED }, &instance)
+    Ok(if has_answer { Progress::Done(instance) } else { Progress::Accepted(instance) })
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ListQuery {
+    /// Only those of this process.
     process: Option<Name>,
+    /// Only those with this status.
     status: Option<Status>,
+    /// The `next` of the page before.
     cursor: Option<String>,
+    /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,
 }
 
-pub(super) async fn list(api: Api, _: Caller<Reader>, Query(query): Query<ListQuery>) -> Result {
+pub(super) async fn list(api: Api, _: Caller<Reader>, Query(query): Query<ListQuery>) -> Result<Reply<Page<Summary>>> {
     let ListQuery { process, status, cursor, limit } = query;
-    ok(&api.engine.instances(&Filter { process, status }, &PageQuery { cursor, limit }.into()).await?)
+    Ok(Reply(api.engine.instances(&Filter { process, status }, &PageQuery { cursor, limit }.into()).await?))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ShowQuery {
+    /// How long to wait for it to end, stop or give its first reply.
     wait: Option<Span>,
 }
 
-pub(super) async fn show(api: Api, _: Caller<Reader>, Path([id]): Path<1>, Query(query): Query<ShowQuery>) -> Result {
-    ok(&api.engine.instance(&id, query.wait.map_or(Duration::ZERO, |wait| wait.0)).await?)
+pub(super) async fn show(
+    api: Api,
+    _: Caller<Reader>,
+    Path([id]): Path<1>,
+    Query(query): Query<ShowQuery>,
+) -> Result<Reply<Instance>> {
+    Ok(Reply(api.engine.instance(&id, query.wait.map_or(Duration::ZERO, |wait| wait.0)).await?))
 }
 
-pub(super) async fn history(api: Api, _: Caller<Reader>, Path([id]): Path<1>, Query(page): Query<PageQuery>) -> Result {
-    ok(&api.engine.history(&id, &page.into()).await?)
+pub(super) async fn history(
+    api: Api,
+    _: Caller<Reader>,
+    Path([id]): Path<1>,
+    Query(page): Query<PageQuery>,
+) -> Result<Reply<Page<HistoryItem>>> {
+    Ok(Reply(api.engine.history(&id, &page.into()).await?))
 }

@@ -1,20 +1,26 @@
 //! Messages and dead letters.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag::{Envelope, Name};
+use sprag::{DeadLetter, Envelope, Name, Page, Sent};
 
 use super::Api;
 use crate::{
     access::{Admin, Caller, Client, Viewer},
-    extract::{Nothing, PageQuery, Path, Query, Span, Value},
-    response::{Problem, Result, no_content, ok},
+    body::Value,
+    extract::{Nothing, PageQuery, Path, Query, Span, Traceparent},
+    response::{NoContent, Problem, Reply, Result},
 };
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SendQuery {
+    /// It reaches only a `receive` with this key.
     key: Option<Name>,
+    /// Within the `ttl`, another message with this id on the channel is dropped.
+    #[schemars(length(min = 1))]
     id: Option<Name>,
+    /// How long it is kept for a later `receive`: 7 days unless given.
     ttl: Option<Span>,
 }
 
@@ -23,25 +29,30 @@ pub(super) async fn send(
     _: Caller<Client>,
     Path([channel]): Path<1>,
     Query(SendQuery { key, id, ttl }): Query<SendQuery>,
-    Value(data): Value,
-) -> Result {
+    Traceparent(traceparent): Traceparent,
+    Value(data, _room): Value,
+) -> Result<Reply<Sent>> {
     // A script with an unset variable would have all its messages but the first dropped as repeats.
     if id.as_deref() == Some("") {
         return Err(Problem::bad_request("the message's id is empty"));
     }
-    ok(&api.engine.send(&channel, data, Envelope { key, id, ttl: ttl.map(|ttl| ttl.0) }).await?)
+    Ok(Reply(api.engine.send(&channel, data, Envelope { key, id, ttl: ttl.map(|ttl| ttl.0), traceparent }).await?))
 }
 
-pub(super) async fn dead_letters(api: Api, _: Caller<Viewer>, Query(page): Query<PageQuery>) -> Result {
-    ok(&api.engine.dead_letters(&page.into()).await?)
+pub(super) async fn dead_letters(
+    api: Api,
+    _: Caller<Viewer>,
+    Query(page): Query<PageQuery>,
+) -> Result<Reply<Page<DeadLetter>>> {
+    Ok(Reply(api.engine.dead_letters(&page.into()).await?))
 }
 
-pub(super) async fn resend(api: Api, _: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+pub(super) async fn resend(api: Api, _: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result<NoContent> {
     api.engine.resend(&id).await?;
-    no_content()
+    Ok(NoContent)
 }
 
-pub(super) async fn discard(api: Api, _: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+pub(super) async fn discard(api: Api, _: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result<NoContent> {
     api.engine.discard(&id).await?;
-    no_content()
+    Ok(NoContent)
 }

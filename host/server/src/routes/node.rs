@@ -1,45 +1,119 @@
-//! The node itself: its probes and its tokens.
+//! The node itself: its probes, stopping it, archiving and backups.
 
-use axum::http::{HeaderValue, StatusCode, header};
-use serde::Deserialize;
-use serde_json::json;
-use sprag::{Actor, Name};
+use axum::{
+    body::Body,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sprag::{Archived, Completion, Drain, NodeInfo, Phase, SoftStop};
+use tokio::fs::File;
+use tokio_util::io::ReaderStream;
 
 use super::Api;
 use crate::{
-    access::{Admin, Caller},
-    extract::{Fields, Nothing, Query},
-    response::{Problem, Result, ok},
+    access::{Admin, Caller, Viewer},
+    body::Fields,
+    extract::{Nothing, Query, Span},
+    openapi::{Describe, Operation},
+    response::{Problem, Progress, Reply, Result, media, respond},
 };
 
-pub(super) async fn health() -> Result {
-    ok(&json!({ "status": "alive" }))
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Probe {
+    /// `alive` or `ready`.
+    status: &'static str,
 }
 
-pub(super) async fn readiness(api: Api) -> Result {
+pub(super) async fn health() -> Reply<Probe> {
+    Reply(Probe { status: "alive" })
+}
+
+pub(super) async fn readiness(api: Api) -> Result<Reply<Probe>> {
     if !api.engine.is_ready() {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the node is not taking new work"));
     }
-    ok(&json!({ "status": "ready" }))
+    Ok(Reply(Probe { status: "ready" }))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NewToken {
-    user: Name,
+media!(Metrics, "application/openmetrics-text; version=1.0.0; charset=utf-8");
+
+pub(super) async fn metrics(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> Result<Metrics> {
+    Ok(Metrics(api.engine.metrics().into()))
+}
+
+pub(super) async fn show(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> Result<Reply<NodeInfo>> {
+    Ok(Reply(api.engine.node_info()))
+}
+
+/// What is left out is as `[soft-stop]` has it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) struct Overrides {
+    completion: Option<Completion>,
+    drain: Option<Drain>,
+    /// When all but open sessions and `at-most-once` calls are interrupted.
+    timeout: Option<Span>,
+    /// Whether open sessions are waited for past the time-out.
+    finish_sessions: Option<bool>,
+    /// Whether to interrupt everything now, as a second signal does.
     #[serde(default)]
-    roles: Vec<Name>,
+    force: bool,
 }
 
-pub(super) async fn create_token(
+pub(super) async fn soft_stop(
     api: Api,
-    _: Caller<Admin>,
+    caller: Caller<Admin>,
     _: Query<Nothing>,
-    Fields(NewToken { user, roles }): Fields<NewToken>,
-) -> Result {
-    let actor = Actor { name: user, roles };
-    let token = api.tokens.create(&api.engine, &actor).await?;
-    let mut response = ok(&json!({ "token": token, "user": actor.name, "roles": actor.roles }))?;
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+    Fields(given): Fields<Overrides>,
+) -> Result<Progress<NodeInfo>> {
+    let usual = api.engine.soft_stop_settings();
+    tracing::info!(by = caller.owner.name.as_str(), "a soft stop is asked for");
+    api.engine.soft_stop(SoftStop {
+        completion: given.completion.unwrap_or(usual.completion),
+        drain: given.drain.unwrap_or(usual.drain),
+        timeout: given.timeout.map_or(usual.timeout, |timeout| timeout.0),
+        finish_sessions: given.finish_sessions.unwrap_or(usual.finish_sessions),
+    });
+    if given.force {
+        api.engine.force_stop();
+    }
+    let node = api.engine.node_info();
+    Ok(if node.phase == Phase::Stopped { Progress::Done(node) } else { Progress::Accepted(node) })
+}
+
+pub(super) async fn archive(api: Api, _: Caller<Admin>, _: Query<Nothing>) -> Result<Reply<Archived>> {
+    Ok(Reply(api.engine.archive().await?))
+}
+
+/// An open file, and its size.
+pub(super) struct Backup(File, u64);
+
+impl Backup {
+    const CONTENT_TYPE: &str = "application/octet-stream";
+}
+
+impl IntoResponse for Backup {
+    fn into_response(self) -> Response {
+        let body = Body::from_stream(ReaderStream::with_capacity(self.0, 256 << 10));
+        ([(header::CONTENT_LENGTH, self.1)], respond(StatusCode::OK, Self::CONTENT_TYPE, body)).into_response()
+    }
+}
+
+impl Describe for Backup {
+    fn describe(operation: &mut Operation) {
+        operation.answers_binary(Self::CONTENT_TYPE);
+    }
+}
+
+pub(super) async fn backup(api: Api, _: Caller<Admin>, _: Query<Nothing>) -> Result<Backup> {
+    // The system's temporary folder is often in memory.
+    let folder = api.engine.data_dir().filter(|dir| dir.exists()).map_or_else(std::env::temp_dir, Into::into);
+    let scratch =
+        tempfile::Builder::new().prefix(crate::SCRATCH_PREFIX).tempdir_in(folder).map_err(Problem::internal)?;
+    let path = scratch.path().join("backup.redb");
+    let size = api.engine.backup(&path).await?;
+    // The open file outlives its folder.
+    Ok(Backup(File::open(path).await.map_err(Problem::internal)?, size))
 }

@@ -1,13 +1,15 @@
 //! What administrators do to an instance. History names the token's owner, even one who acts for another user.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag::Repair;
+use sprag::{Instance, Repair};
 
 use super::Api;
 use crate::{
     access::{Admin, Caller},
-    extract::{Fields, Nothing, Path, Query},
-    response::{Result, ok},
+    body::Fields,
+    extract::{Nothing, Path, Query},
+    response::{Reply, Result},
 };
 
 pub(super) async fn repair(
@@ -16,13 +18,14 @@ pub(super) async fn repair(
     Path([id]): Path<1>,
     _: Query<Nothing>,
     Fields(repair): Fields<Repair>,
-) -> Result {
-    ok(&api.engine.repair(&id, repair, &caller.owner).await?)
+) -> Result<Reply<Instance>> {
+    Ok(Reply(api.engine.repair(&id, repair, &caller.owner).await?))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Reprocess {
+    /// Whether to move it to the newest version first.
     latest: bool,
 }
 
@@ -32,17 +35,17 @@ pub(super) async fn reprocess(
     Path([id]): Path<1>,
     Query(query): Query<Reprocess>,
     Fields(body): Fields<Reprocess>,
-) -> Result {
-    ok(&api.engine.reprocess(&id, query.latest || body.latest, &caller.owner).await?)
+) -> Result<Reply<Instance>> {
+    Ok(Reply(api.engine.reprocess(&id, query.latest || body.latest, &caller.owner).await?))
 }
 
 /// Handlers for the engine's methods that take nothing more.
 macro_rules! operations {
     ($($name:ident),*) => {$(
-        pub(super) async fn $name(api: Api, caller: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
-            ok(&api.engine.$name(&id, &caller.owner).await?)
+        pub(super) async fn $name(api: Api, caller: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result<Reply<Instance>> {
+            Ok(Reply(api.engine.$name(&id, &caller.owner).await?))
         }
     )*};
 }
 
-operations!(migrate, suspend, resume, cancel, terminate);
+operations!(migrate, suspend, resume, interrupt, cancel, terminate);

@@ -2,44 +2,69 @@
 
 use std::num::NonZeroUsize;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag::{Instance, Json, Name};
+use sprag::{InboxItem, Instance, Json, Name, Page, Task};
 
 use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Anyone, Caller},
-    extract::{Fields, Nothing, PageQuery, Path, Query, Span, Value},
-    response::{Result, no_content, ok},
+    body::{Fields, Value},
+    extract::{Nothing, PageQuery, Path, Query, Span},
+    response::{NoContent, Reply, Result},
 };
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TasksQuery {
+    /// Only those of this instance.
     instance: Option<Name>,
+    /// The `next` of the page before.
     cursor: Option<String>,
+    /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,
 }
 
-pub(super) async fn tasks(api: Api, caller: Caller<Anyone>, Query(query): Query<TasksQuery>) -> Result {
+pub(super) async fn tasks(
+    api: Api,
+    caller: Caller<Anyone>,
+    Query(query): Query<TasksQuery>,
+) -> Result<Reply<Page<Task>>> {
     let TasksQuery { instance, cursor, limit } = query;
-    ok(&api.engine.tasks(caller.sees_tasks_of(), instance.as_deref(), &PageQuery { cursor, limit }.into()).await?)
+    Ok(Reply(api.engine.tasks(caller.sees_tasks_of(), instance.as_deref(), &PageQuery { cursor, limit }.into()).await?))
 }
 
-pub(super) async fn task(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
-    ok(&api.engine.task(&id, caller.sees_tasks_of()).await?)
+pub(super) async fn task(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    _: Query<Nothing>,
+) -> Result<Reply<Task>> {
+    Ok(Reply(api.engine.task(&id, caller.sees_tasks_of()).await?))
 }
 
-pub(super) async fn claim(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
-    ok(&api.engine.claim(&id, caller.person()).await?)
+pub(super) async fn claim(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    _: Query<Nothing>,
+) -> Result<Reply<Task>> {
+    Ok(Reply(api.engine.claim(&id, caller.person()).await?))
 }
 
-pub(super) async fn release(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
-    ok(&api.engine.release(&id, caller.person()).await?)
+pub(super) async fn release(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    _: Query<Nothing>,
+) -> Result<Reply<Task>> {
+    Ok(Reply(api.engine.release(&id, caller.person()).await?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Assignment {
+    /// Its new holder.
     #[serde(alias = "user")]
     to: Name,
 }
@@ -50,14 +75,16 @@ pub(super) async fn assign(
     Path([id]): Path<1>,
     _: Query<Nothing>,
     Fields(Assignment { to }): Fields<Assignment>,
-) -> Result {
-    ok(&api.engine.assign(&id, &to, caller.person()).await?)
+) -> Result<Reply<Task>> {
+    Ok(Reply(api.engine.assign(&id, &to, caller.person()).await?))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct CompleteQuery {
+    /// Whether to wait for the instance's next task, and claim it.
     claim: bool,
+    /// How long to wait for that task, or else for the instance to end, stop or reply.
     wait: Option<Span>,
 }
 
@@ -66,15 +93,15 @@ pub(super) async fn complete(
     caller: Caller<Anyone>,
     Path([id]): Path<1>,
     Query(CompleteQuery { claim, wait }): Query<CompleteQuery>,
-    Value(answer): Value,
-) -> Result {
+    Value(answer, _room): Value,
+) -> Result<Reply<Instance>> {
     let claim_next = claim.then(|| wait.map_or(DEFAULT_WAIT, |wait| wait.0));
     let mut instance = api.engine.complete(&id, answer, claim_next, caller.person()).await?;
     if let Some(Span(wait)) = wait.filter(|_| !claim) {
         // The task is completed, and the caller must hear so whatever becomes of the wait.
         instance = api.engine.instance(&instance.id, wait).await.unwrap_or(instance);
     }
-    ok(&if caller.may_read_instances() { instance } else { without_data(instance) })
+    Ok(Reply(if caller.may_read_instances() { instance } else { without_data(instance) }))
 }
 
 /// Every field is named, so that a new one is not shown to everybody by default.
@@ -97,14 +124,25 @@ fn without_data(instance: Instance) -> Instance {
         parent: None,
         input: None,
         replied: false,
+        archived: instance.archived,
+        data_gone: false,
     }
 }
 
-pub(super) async fn inbox(api: Api, caller: Caller<Anyone>, Query(page): Query<PageQuery>) -> Result {
-    ok(&api.engine.inbox(caller.person(), &page.into()).await?)
+pub(super) async fn inbox(
+    api: Api,
+    caller: Caller<Anyone>,
+    Query(page): Query<PageQuery>,
+) -> Result<Reply<Page<InboxItem>>> {
+    Ok(Reply(api.engine.inbox(caller.person(), &page.into()).await?))
 }
 
-pub(super) async fn dismiss(api: Api, caller: Caller<Anyone>, Path([id]): Path<1>, _: Query<Nothing>) -> Result {
+pub(super) async fn dismiss(
+    api: Api,
+    caller: Caller<Anyone>,
+    Path([id]): Path<1>,
+    _: Query<Nothing>,
+) -> Result<NoContent> {
     api.engine.dismiss(&id, caller.person()).await?;
-    no_content()
+    Ok(NoContent)
 }

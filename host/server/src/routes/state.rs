@@ -2,20 +2,26 @@
 
 use std::num::NonZeroUsize;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
+use sprag::{Json, Page, StateEntry};
 
 use super::Api;
 use crate::{
     access::{Admin, Caller, Viewer},
-    extract::{Nothing, PageQuery, Path, Query, Value},
-    response::{Problem, Result, no_content, ok},
+    body::Value,
+    extract::{Nothing, PageQuery, Path, Query},
+    response::{NoContent, Problem, Reply, Result},
 };
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ListQuery {
+    /// Only keys that start with this.
     prefix: String,
+    /// The `next` of the page before.
     cursor: Option<String>,
+    /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,
 }
 
@@ -24,12 +30,17 @@ pub(super) async fn list(
     _: Caller<Viewer>,
     Path([bucket]): Path<1>,
     Query(ListQuery { prefix, cursor, limit }): Query<ListQuery>,
-) -> Result {
-    ok(&api.engine.list_state(&bucket, &prefix, &PageQuery { cursor, limit }.into()).await?)
+) -> Result<Reply<Page<StateEntry>>> {
+    Ok(Reply(api.engine.list_state(&bucket, &prefix, &PageQuery { cursor, limit }.into()).await?))
 }
 
-pub(super) async fn get(api: Api, _: Caller<Viewer>, Path([bucket, key]): Path<2>, _: Query<Nothing>) -> Result {
-    ok(&api.engine.state(&bucket, &key).await?.ok_or_else(|| missing(&bucket, &key))?)
+pub(super) async fn get(
+    api: Api,
+    _: Caller<Viewer>,
+    Path([bucket, key]): Path<2>,
+    _: Query<Nothing>,
+) -> Result<Reply<Json>> {
+    Ok(Reply(api.engine.state(&bucket, &key).await?.ok_or_else(|| missing(&bucket, &key))?))
 }
 
 pub(super) async fn put(
@@ -37,14 +48,19 @@ pub(super) async fn put(
     _: Caller<Admin>,
     Path([bucket, key]): Path<2>,
     _: Query<Nothing>,
-    Value(value): Value,
-) -> Result {
+    Value(value, _room): Value,
+) -> Result<NoContent> {
     api.engine.set_state(&bucket, &key, value).await?;
-    no_content()
+    Ok(NoContent)
 }
 
-pub(super) async fn delete(api: Api, _: Caller<Admin>, Path([bucket, key]): Path<2>, _: Query<Nothing>) -> Result {
-    if api.engine.delete_state(&bucket, &key).await? { no_content() } else { Err(missing(&bucket, &key)) }
+pub(super) async fn delete(
+    api: Api,
+    _: Caller<Admin>,
+    Path([bucket, key]): Path<2>,
+    _: Query<Nothing>,
+) -> Result<NoContent> {
+    if api.engine.delete_state(&bucket, &key).await? { Ok(NoContent) } else { Err(missing(&bucket, &key)) }
 }
 
 fn missing(bucket: &str, key: &str) -> Problem {

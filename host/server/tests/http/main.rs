@@ -2,11 +2,15 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod deployments;
+mod events;
 mod instances;
 mod manual;
 mod messages;
+mod node;
 mod people;
 mod problems;
 mod roles;
 mod support;
 mod tokens;
+mod webhooks;

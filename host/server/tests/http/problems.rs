@@ -83,7 +83,8 @@ async fn a_body_is_refused_before_it_is_sent() {
 #[tokio::test]
 async fn a_stopping_node_is_alive_but_takes_no_work() {
     let served = Served::new().await;
-    served.engine.stop(PATIENCE).await.unwrap();
+    served.engine.force_stop();
+    served.engine.stopped().await.unwrap();
     served.admin().ask("GET /healthz").await.ok();
     for line in ["GET /readyz", "POST /v1/processes/echo/instances", "POST /v1/channels/news/messages"] {
         let answer = served.admin().ask(line).await;

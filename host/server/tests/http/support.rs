@@ -6,6 +6,7 @@ use axum::{
     Router,
     body::Body,
     http::{HeaderMap, Request},
+    response::Response,
 };
 use serde_json::{Value, json};
 use sprag::{Engine, Sandbox, SandboxOptions};
@@ -82,7 +83,7 @@ impl Served {
         Self::open(dir).await
     }
 
-    async fn open(dir: TempDir) -> Self {
+    pub async fn open(dir: TempDir) -> Self {
         let engine = Engine::builder().project(dir.path()).sandbox(SANDBOX.clone()).open().await;
         let engine = engine.unwrap_or_else(|error| panic!("{error}"));
         Self { router: router_with(engine.clone(), Access::admin_token(ADMIN_TOKEN.into())), engine, dir }
@@ -92,6 +93,13 @@ impl Served {
     pub async fn restart_with(self, process: &str) -> Self {
         self.engine.close(PATIENCE).await.unwrap();
         fs::write(self.dir.path().join("processes/new.yaml"), process).unwrap();
+        Self::open(self.dir).await
+    }
+
+    /// Starts again with more in `sprag.toml`.
+    pub async fn restart_under(self, settings: &str) -> Self {
+        self.engine.close(PATIENCE).await.unwrap();
+        fs::write(self.dir.path().join("sprag.toml"), format!("{CONFIG}{settings}")).unwrap();
         Self::open(self.dir).await
     }
 
@@ -134,13 +142,18 @@ impl User {
         self.send(line, Body::empty()).await
     }
 
-    /// `line` is a method and a target. Every error is checked to be a well-formed problem.
-    pub async fn send(&self, line: &str, body: impl Into<Body>) -> Answer {
+    /// `line` is a method and a target.
+    pub async fn open(&self, line: &str, body: impl Into<Body>) -> Response {
         let (method, target) = line.split_once(' ').unwrap();
         let request = Request::builder().method(method).uri(target);
         let request =
             self.headers.iter().fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
-        let (head, body) = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap().into_parts();
+        self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap()
+    }
+
+    /// Every error is checked to be a well-formed problem.
+    pub async fn send(&self, line: &str, body: impl Into<Body>) -> Answer {
+        let (head, body) = self.open(line, body).await.into_parts();
         let text = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
         let status = head.status.as_u16();
         let body = if status == 204 { Value::Null } else { serde_json::from_str(&text).expect(line) };

@@ -94,3 +94,22 @@ async fn the_environment_s_token_replaces_the_stored_one() {
     let router = router(served.engine.clone());
     assert_eq!([status(&router, "from-the-environment").await, status(&router, "stored").await], [200, 401]);
 }
+
+#[tokio::test]
+async fn a_revoked_token_is_useless_at_once_and_for_good() {
+    let served = Served::new().await;
+    let made = served.admin().send("POST /v1/tokens", r#"{"user": "ada", "roles": ["viewer"]}"#).await.ok();
+    let ada = |served: &Served| User::of(&served.router).with_token(made["token"].as_str().unwrap());
+    let grace = served.user("grace", &["viewer"]).await;
+    ada(&served).ask("GET /v1/node").await.ok();
+    let listed = served.admin().ask("GET /v1/tokens").await;
+    assert!(listed.text.contains(made["id"].as_str().unwrap()) && !listed.text.contains("sprag_"));
+
+    served.admin().ask("DELETE /v1/tokens/0").await.is(404);
+    served.admin().ask(&format!("DELETE /v1/tokens/{}", made["id"].as_str().unwrap())).await.is(204);
+    ada(&served).ask("GET /v1/node").await.is(401);
+    grace.ask("GET /v1/node").await.ok();
+    let served = served.restart_under("").await;
+    ada(&served).ask("GET /v1/node").await.is(401);
+    assert_eq!(served.admin().list("/v1/tokens", "user").await, ["grace"]);
+}

@@ -1,13 +1,18 @@
 //! The tables of `sprag.toml`.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, de::Error};
-use sprag_engine::{Options, Queue, Recovery};
+use sprag_engine::{Options, Queue, Recovery, SoftStop};
 use sprag_types::units;
 
 use super::component::ComponentTable;
-use crate::{Limits, Name};
+use crate::{Limits, Name, mail::MailTable};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -17,10 +22,10 @@ pub(crate) struct Config {
     pub node: NodeTable,
     pub queues: BTreeMap<Name, Queue>,
     pub recovery: Recovery,
-    pub soft_stop: SoftStopTable,
+    pub soft_stop: SoftStop,
     pub limits: Limits,
-    archive: Unsupported,
-    mail: Unsupported,
+    pub archive: ArchiveTable,
+    pub mail: MailTable,
     trust: Unsupported,
 }
 
@@ -29,11 +34,13 @@ pub(crate) struct Config {
 pub(crate) struct StoreTable {
     pub url: StoreUrl,
     pub namespace: String,
+    #[serde(deserialize_with = "any_size")]
+    pub reserve: Option<usize>,
 }
 
 impl Default for StoreTable {
     fn default() -> Self {
-        Self { url: StoreUrl::File(".sprag/store.redb".into()), namespace: "sprag".into() }
+        Self { url: StoreUrl::File(".sprag/store.redb".into()), namespace: "sprag".into(), reserve: None }
     }
 }
 
@@ -72,6 +79,7 @@ pub(crate) struct NodeTable {
     #[serde(deserialize_with = "some_size")]
     pub memory: Option<usize>,
     pub resident: usize,
+    pub sessions: NonZeroU16,
     /// A node that has its store to itself holds no leases.
     #[serde(deserialize_with = "some_time")]
     lease: Option<Duration>,
@@ -79,40 +87,52 @@ pub(crate) struct NodeTable {
 
 impl Default for NodeTable {
     fn default() -> Self {
-        Self { memory: None, resident: Options::default().resident, lease: None }
+        let sessions = NonZeroU16::MIN.saturating_add(127);
+        Self { memory: None, resident: Options::default().resident, sessions, lease: None }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct SoftStopTable {
-    #[serde(deserialize_with = "completion")]
-    completion: (),
-    #[serde(deserialize_with = "drain")]
-    drain: (),
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ArchiveTable {
     #[serde(with = "units::duration")]
-    pub timeout: Duration,
+    pub after: Duration,
+    #[serde(deserialize_with = "time")]
+    pub every: Duration,
+    pub history: bool,
+    #[serde(deserialize_with = "other_store")]
+    pub to: Option<StoreUrl>,
+    pub data: bool,
+    pub folder: PathBuf,
+    pub create_folder: bool,
+    pub batch: NonZeroU32,
+    pub delete_on_failure: bool,
+    pub notify_on_failure: bool,
+    #[serde(deserialize_with = "some_time")]
+    pub purge_after: Option<Duration>,
 }
 
-impl Default for SoftStopTable {
+impl Default for ArchiveTable {
     fn default() -> Self {
-        Self { completion: (), drain: (), timeout: Duration::from_secs(25) }
+        Self {
+            after: Duration::from_hours(30 * 24),
+            every: Duration::from_hours(1),
+            history: true,
+            to: None,
+            data: true,
+            folder: ".sprag/archive".into(),
+            create_folder: true,
+            batch: NonZeroU32::MIN.saturating_add(999),
+            delete_on_failure: false,
+            notify_on_failure: true,
+            purge_after: None,
+        }
     }
 }
 
-fn completion<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    only("finish-process", deserializer)
-}
-
-fn drain<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    only("not-started", deserializer)
-}
-
-fn only<'de, D: Deserializer<'de>>(supported: &str, deserializer: D) -> Result<(), D::Error> {
-    match String::deserialize(deserializer)? {
-        policy if policy == supported => Ok(()),
-        policy => Err(Error::custom(format!("this version of Sprag does not support {policy:?}, only {supported:?}"))),
-    }
+fn other_store<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StoreUrl>, D::Error> {
+    let to = Some(String::deserialize(deserializer)?).filter(|to| !to.trim().eq_ignore_ascii_case("same"));
+    to.map(StoreUrl::try_from).transpose().map_err(Error::custom)
 }
 
 /// A key that nothing honours. It is refused, as whoever wrote it would count on it.
@@ -127,6 +147,14 @@ impl<'de> Deserialize<'de> for Unsupported {
 
 pub(super) fn some_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     positive(units::size::deserialize(deserializer)?)
+}
+
+fn any_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    units::size::deserialize(deserializer).map(Some)
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    some_time(deserializer).map(Option::unwrap_or_default)
 }
 
 pub(super) fn some_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

@@ -30,6 +30,12 @@ impl Place {
         Self { file: "sprag::Builder", text: format!("{before}{name}, …)").into(), span }
     }
 
+    /// The name of a component that was sent to a node.
+    pub fn in_deployment(name: &str) -> Self {
+        let text = format!("{name:?}");
+        Self { file: "the deployment", span: 0..text.len(), text: text.into() }
+    }
+
     pub fn offset(&self) -> usize {
         self.span.start
     }
@@ -127,6 +133,11 @@ impl<'a> Document<'a> {
             return place.error(format!("unknown key `{key}`{table}")).with_help(help);
         }
         let path = keys.join(".");
+        if let Some((found, known)) =
+            message.strip_prefix("unknown variant ").and_then(|it| it.split_once(", expected "))
+        {
+            return place.error(format!("`{path}` cannot be {found}")).with_help(format!("write {known}"));
+        }
         let Some((found, expected)) = message.strip_prefix("invalid ").and_then(|rest| rest.rsplit_once(", expected "))
         else {
             return place.error(format!("`{path}`: {message}"));
@@ -148,6 +159,8 @@ fn in_plain_words(expected: &str) -> &str {
         "a boolean" => "`true` or `false`",
         "u32" | "usize" => "a whole number, and not negative or huge",
         "a nonzero u32" => "a whole number from 1 to 4294967295",
+        "a nonzero u16" => "a whole number from 1 to 65535",
+        "path string" => "a string",
         _ if expected == "a map" || expected.starts_with("struct ") => "a table",
         _ => expected,
     }

@@ -32,7 +32,7 @@ pub(super) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 }
 
 /// The text of the file that messages call `name`. `setting` follows a message about its size.
-pub(super) fn read_text(path: &Path, name: &str, limit: usize, setting: &str) -> Result<String, Box<Diagnostic>> {
+pub(crate) fn read_text(path: &Path, name: &str, limit: usize, setting: &str) -> Result<String, Box<Diagnostic>> {
     let bytes = read(path, limit).map_err(|error| {
         let setting = if error.kind() == ErrorKind::FileTooLarge { setting } else { "" };
         about(name, format!("{name} cannot be read: {error}{setting}"))

@@ -14,12 +14,13 @@ use std::{
 };
 
 pub(crate) use component::{Component, Origin, check_origin, read_component};
-pub(crate) use config::{Config, StoreUrl};
+pub(crate) use config::{ArchiveTable, Config, StoreUrl};
 use document::Document;
 pub(crate) use document::Place;
+pub(crate) use files::read_text;
 use sprag_definition::Source;
 
-use crate::{Diagnostic, Error, Limits, check};
+use crate::{Diagnostic, Error, Files, Limits, check};
 
 const CONFIG_FILE: &str = "sprag.toml";
 const CONFIG_SIZE: usize = 1 << 20;
@@ -31,6 +32,8 @@ pub struct Project {
     data_dir: PathBuf,
     pub(crate) config: Arc<Config>,
     pub(crate) components: Vec<Component>,
+    /// All that `sprag.toml` says besides its components, to tell whether that has changed.
+    pub(crate) settings: toml::Table,
 }
 
 impl Project {
@@ -57,7 +60,14 @@ impl Project {
         let mut config: Config = document.read();
         let tables = std::mem::take(&mut config.components).into_iter();
         let components = tables.map(|(name, table)| table.into_component(name, &dir, &mut document)).collect();
-        let project = Self { data_dir: dir.join(".sprag"), dir, config: config.into(), components };
+        if let Some(((table, _), key)) = document.find(&["mail"]).zip(config.mail.missing_key())
+            && document.find(&["mail", key]).is_none()
+        {
+            document.report(table.error(format!("`mail` needs `{key}`")));
+        }
+        let mut settings: toml::Table = text.parse().unwrap_or_default();
+        settings.remove("components");
+        let project = Self { data_dir: dir.join(".sprag"), dir, config: config.into(), components, settings };
         Ok((project, document.into_diagnostics()))
     }
 
@@ -86,6 +96,20 @@ impl Project {
     /// `[soft-stop] timeout`: how long running work gets when the node is asked to stop.
     pub fn soft_stop_timeout(&self) -> Duration {
         self.config.soft_stop.timeout
+    }
+
+    /// Reads its processes and components, to [deploy](crate::Engine::deploy) them elsewhere. They are not checked.
+    pub fn files(&self) -> Result<Files, Error> {
+        let (mut files, mut errors) = (Files::default(), Vec::new());
+        for component in &self.components {
+            let Origin::File(path) = &component.origin else { continue };
+            match read_component(component, path, self.limits().component_size) {
+                Ok(bytes) => drop(files.components.insert(component.name.clone(), bytes)),
+                Err(error) => errors.push(*error),
+            }
+        }
+        files.processes.extend(self.processes(self.limits(), &mut errors).into_iter().map(|it| (it.path, it.text)));
+        if errors.is_empty() { Ok(files) } else { Err(Error::Project(errors)) }
     }
 
     pub(crate) fn processes(&self, limits: &Limits, diagnostics: &mut Vec<Diagnostic>) -> Vec<Source> {

@@ -83,13 +83,27 @@ fn refuses_what_nothing_honours() {
         component(r#"networks = ["10.0.0.0/8"]"#),
         "[components.a]\nsource = \"oci://registry.example/a:1\"".into(),
         "[components.a]\nsource = \"builtin:http\"".into(),
-        "[soft-stop]\ncompletion = \"finish-step\"".into(),
-        "[soft-stop]\ndrain = \"all\"".into(),
-        "[archive]".into(),
-        "[mail]\nfrom = \"a@example.com\"".into(),
         "trust.keys = []".into(),
     ] {
         assert_each_has(&errors(&config), &["this version of Sprag does not support"]);
+    }
+}
+
+#[test]
+fn explains_mistakes_in_operating_settings() {
+    for (config, message) in [
+        ("soft-stop.drain = 'some'", "`soft-stop.drain` cannot be `some` | write one of `all`, `not-started`"),
+        ("archive.every = '0s'", "`archive.every`: it must be more than zero"),
+        ("archive.batch = 0", "`archive.batch` must be a whole number from 1"),
+        ("archive.after = 30", "put it in quotes"),
+        ("archive.to = 'mysql://ada:secret@db'", "there is no store for mysql://"),
+        ("archive.purge_after = '1 year'", "did you mean `purge-after`?"),
+        ("mail.from = 'a@example.com'", "`mail` needs `url`"),
+        ("mail.url = 'smtp://localhost'", "`mail` needs `from`"),
+        ("mail = { url = 'smtp://localhost', from = 'a@example.com', admin = 'ops' }", "is not an address"),
+        ("mail = { url = 'localhost:25', from = 'a@example.com' }", "write smtp://"),
+    ] {
+        assert_each_has(&errors(config), &[message]);
     }
 }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{checks_hold, take};
-use crate::{Commit, Error, Limit, Range, Row, Seat, Stamp, Store, Tenure, Verdict, Write};
+use crate::{Commit, Error, Limit, Range, Row, Seat, Snapshot, Space, Stamp, Store, Tenure, Verdict, Write};
 
 /// How a [`MemoryStore`] misbehaves. The default is not at all. Delays run on tokio's clock.
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub struct Faults {
     pub uncertain_batch: f64,
     /// The chance that a read fails.
     pub failed_read: f64,
+    /// What it says of its disk.
+    pub space: Option<Space>,
 }
 
 impl Default for Faults {
@@ -36,6 +38,7 @@ impl Default for Faults {
             failed_batch: 0.0,
             uncertain_batch: 0.0,
             failed_read: 0.0,
+            space: None,
         }
     }
 }
@@ -49,8 +52,10 @@ pub struct MemoryStore {
     seat: Seat,
 }
 
+type Rows = BTreeMap<Bytes, (Stamp, Bytes)>;
+
 struct Medium {
-    rows: BTreeMap<Bytes, (Stamp, Bytes)>,
+    rows: Rows,
     incarnation: u32,
     crashes: u64,
     batches: u64,
@@ -146,12 +151,8 @@ impl Medium {
         if self.rng.f64() < chance { Err(Error::unavailable(fault)) } else { Ok(()) }
     }
 
-    fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        take(range.walk(&self.rows, limit.reverse).map(|entry| Ok(row(entry))), limit)
-    }
-
     fn apply(&mut self, commit: Commit) -> Result<Verdict, Error> {
-        if !checks_hold(&commit.checks, |range, limit| self.scan(range, limit))? {
+        if !checks_hold(&commit.checks, |range, limit| scan(&self.rows, range, limit))? {
             return Ok(Verdict::Refused);
         }
         for Write { key, value } in commit.writes {
@@ -163,6 +164,10 @@ impl Medium {
         }
         Ok(Verdict::Accepted)
     }
+}
+
+fn scan(rows: &Rows, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
+    take(range.walk(rows, limit.reverse).map(|entry| Ok(row(entry))), limit)
 }
 
 fn row((key, (stamp, value)): (&Bytes, &(Stamp, Bytes))) -> Row {
@@ -186,7 +191,7 @@ impl Store for MemoryStore {
     }
 
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        self.read(|medium| medium.scan(range, limit)).await
+        self.read(|medium| scan(&medium.rows, range, limit)).await
     }
 
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
@@ -200,7 +205,22 @@ impl Store for MemoryStore {
         self.slowly(|faults| &faults.sync_latency, act).await
     }
 
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
+        self.read(|medium| Ok(Box::new(medium.rows.clone()) as _)).await
+    }
+
+    fn space(&self) -> Option<Space> {
+        self.medium.lock().faults.space
+    }
+
     async fn close(&self) -> Result<(), Error> {
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Snapshot for Rows {
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
+        scan(self, range, limit)
     }
 }

@@ -20,7 +20,7 @@ use self::changes::Changes;
 use self::pipeline::{Pipeline, closed};
 pub use self::seat::Seat;
 pub use self::txn::Txn;
-use crate::{Error, Limit, Range, Store};
+use crate::{Error, Limit, Range, Snapshot, Space, Store};
 
 /// A point in the order of commits, to wait for with [`Db::durable`]. The default is always durable.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,6 +102,17 @@ impl Db {
         Ok(rows)
     }
 
+    /// The stored rows, as of a moment at which all that is visible now is durable.
+    pub async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
+        self.durable(self.mark()).await?;
+        self.pipeline().store.snapshot().await
+    }
+
+    /// How full the store's disk is, if it can tell.
+    pub fn space(&self) -> Option<Space> {
+        self.pipeline().store.space()
+    }
+
     /// Covers everything that is visible now.
     pub fn mark(&self) -> Mark {
         self.pipeline().state().overlay.visible
@@ -150,7 +161,7 @@ impl Db {
 
     /// Whether it takes commits.
     pub fn is_live(&self) -> bool {
-        self.pipeline().live().is_ok()
+        self.pipeline().is_live()
     }
 
     fn pipeline(&self) -> &Pipeline {

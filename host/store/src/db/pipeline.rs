@@ -81,6 +81,10 @@ impl Pipeline {
         if state.closing { Err(closed()) } else { Ok(state) }
     }
 
+    pub fn is_live(&self) -> bool {
+        self.live().is_ok()
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         match self.end.get() {
             None => Ok(()),

@@ -21,7 +21,7 @@ pub struct Seat {
 pub(super) async fn take(store: Arc<dyn Store>, inherited: Mark) -> Result<(Arc<Pipeline>, JoinHandle<()>), Error> {
     let seat = store.seat().clone();
     let mut holder = seat.holder.lock().await;
-    if holder.upgrade().is_some_and(|pipeline| pipeline.live().is_ok()) {
+    if holder.upgrade().is_some_and(|pipeline| pipeline.is_live()) {
         return Err(Error::Shared);
     }
     let writing = seat.writing.lock_owned().await;

@@ -44,6 +44,7 @@ contract!(
     scans_within_limits,
     judges_key_checks_in_order,
     judges_range_checks,
+    a_snapshot_stays_as_it_was,
     outlasts_a_close,
     counts_exactly_under_a_db,
     reopens_under_a_db
@@ -62,6 +63,16 @@ pub fn commit(sequence: u64, checks: Vec<Check>, writes: &[(&str, Option<&str>)]
 async fn keys(store: &impl Store, range: Range, limit: Limit) -> String {
     let rows = store.scan(&range, limit).await.unwrap();
     rows.iter().map(|row| str::from_utf8(&row.key).unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+async fn a_snapshot_stays_as_it_was(store: impl Store) {
+    store.acquire().await.unwrap();
+    let empty = store.snapshot().await.unwrap();
+    store.apply(vec![commit(1, vec![], &[("a", Some("1")), ("b", Some("1"))])]).await.unwrap();
+    let (before, snapshot) = (store.scan(&Range::default(), ALL).await.unwrap(), store.snapshot().await.unwrap());
+    store.apply(vec![commit(2, vec![], &[("a", None), ("b", Some("2")), ("c", Some("2"))])]).await.unwrap();
+    assert_eq!(snapshot.scan(&Range::default(), ALL).await, Ok(before));
+    assert_eq!(empty.scan(&Range::default(), ALL).await, Ok(vec![]));
 }
 
 async fn keeps_rows_and_stamps(store: impl Store) {

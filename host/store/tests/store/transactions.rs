@@ -102,6 +102,9 @@ impl Store for Counting {
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
         self.0.apply(batch).await
     }
+    async fn snapshot(&self) -> Result<Box<dyn sprag_store::Snapshot>, Error> {
+        self.0.snapshot().await
+    }
     async fn close(&self) -> Result<(), Error> {
         self.0.close().await
     }

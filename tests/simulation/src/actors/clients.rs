@@ -70,7 +70,7 @@ async fn start(world: &World, process: usize, tag: &str, input: &Json, has_id: b
 }
 
 async fn feed(world: &World, tag: &str, input: &Json) {
-    let envelope = &Envelope { id: Some(tag.into()), ttl: Some(TTL), key: None };
+    let envelope = &Envelope { id: Some(tag.into()), ttl: Some(TTL), ..Envelope::default() };
     world.trace(format_args!("feed {tag}"));
     let sent = world.insist(|engine| async move { engine.send("feed", input.clone(), envelope.clone()).await }).await;
     world.count(if sent.is_some_and(|sent| sent.duplicate) { "duplicate message" } else { "triggered instance" });
@@ -84,7 +84,12 @@ async fn write_letters(world: Arc<World>, channel: &'static str) {
         // One that expires soon races with its receivers. Its id would expire too, so it cannot be repeated.
         let is_fleeting = channel == "pool" && world.dice.chance(40);
         let ttl = if is_fleeting { world.dice.millis(40) + Duration::from_millis(1) } else { TTL };
-        let envelope = &Envelope { key: Some(key.to_string().into()), id: Some(name.as_str().into()), ttl: Some(ttl) };
+        let envelope = &Envelope {
+            key: Some(key.to_string().into()),
+            id: Some(name.as_str().into()),
+            ttl: Some(ttl),
+            traceparent: None,
+        };
         let request =
             |engine: Engine| async move { engine.send(channel, name.as_str().into(), envelope.clone()).await };
         world.trace(format_args!("send {name} with key {key} and ttl {ttl:?}"));
@@ -100,7 +105,7 @@ async fn broadcast(world: Arc<World>) {
     while world.insist(start).await.is_some_and(|crowd| crowd.status != Status::Waiting) {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    let envelope = &Envelope { id: Some("siren".into()), ttl: Some(TTL), key: None };
+    let envelope = &Envelope { id: Some("siren".into()), ttl: Some(TTL), ..Envelope::default() };
     world.insist(|engine| async move { engine.send("siren", "siren".into(), envelope.clone()).await }).await;
     world.log.lock().letters.push(Letter { name: "siren".into(), channel: "siren", key: 0, is_acknowledged: true });
 }

@@ -1,16 +1,16 @@
 //! What is there when a run is over.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use sprag_engine::{DeadLetter, Engine, Error, Filter, HistoryItem, InboxItem, Instance, Page, Paging};
-use sprag_store::{Limit, MemoryStore, Range, Row, Store};
+use sprag_store::{Limit, Range, Row, Store};
 use sprag_types::{Actor, Name};
 
 use crate::{
     actors::EVERYTHING,
     project::{Mark, request_of, tag_of},
-    world::Entry,
+    world::{Entry, World},
 };
 
 pub struct Evidence {
@@ -24,6 +24,8 @@ pub struct Evidence {
     pub heard: Vec<String>,
     pub dead_letters: Vec<DeadLetter>,
     pub rows: Vec<Row>,
+    /// What is left once every instance has been archived and purged.
+    pub rows_after_purge: Vec<Row>,
 }
 
 pub struct Record {
@@ -52,8 +54,8 @@ async fn all<T>(page: impl AsyncFn(&Paging) -> Result<Page<T>, Error>) -> Result
 }
 
 impl Evidence {
-    /// Reads everything through the engine, closes it, and reads the disk.
-    pub async fn gather(engine: Engine, disk: MemoryStore) -> Result<Self> {
+    /// Reads everything through the engine, closes it, and reads the disk before and after an archive pass.
+    pub async fn gather(world: &Arc<World>, engine: Engine) -> Result<Self> {
         let (mut instances, mut effects, mut ledger) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
         for summary in all(async |paging| engine.instances(&Filter::default(), paging).await).await? {
             let found = async {
@@ -87,7 +89,11 @@ impl Evidence {
             effects.push(letter.data.to()?);
         }
         engine.close(Duration::from_secs(1)).await?;
-        let rows = disk.scan(&Range::prefix(&[]), Limit::rows(usize::MAX)).await?;
-        Ok(Self { instances, ledger, money, effects, heard, dead_letters, rows })
+        let read_disk = async || world.machine.disk().scan(&Range::default(), Limit::rows(usize::MAX)).await;
+        let (rows, engine) = (read_disk().await?, world.open().await?);
+        engine.archive().await?;
+        engine.close(Duration::ZERO).await?;
+        let rows_after_purge = read_disk().await?;
+        Ok(Self { instances, ledger, money, effects, heard, dead_letters, rows, rows_after_purge })
     }
 }

@@ -6,7 +6,7 @@ use sprag_definition::Mode;
 use sprag_engine::{Happening, Status};
 use sprag_types::Fault;
 
-use super::{Judge, Record, tally};
+use super::{Evidence, Judge, Record, tally};
 use crate::{
     project::{Kind, Step, Work},
     world::MONEY,
@@ -14,9 +14,11 @@ use crate::{
 
 /// The faults that the generated processes and the operators can cause.
 const FAULTS: [&str; 7] = ["flaky", "fatal", "raised", "timeout", "cancelled", "terminated", Fault::OUTCOME_UNKNOWN];
-/// The first bytes of the rows that outlast their instance: settings, versions, state, heads, history, ids, the two
-/// indexes of instances, dead letters, notices, and the count of an address's broadcasts.
-const LASTING_TABLES: &[u8] = b"#VShlisrdvg";
+/// The first bytes of the rows that outlast their instance: settings, versions, deployments, state, dead letters,
+/// notices, and the count of an address's broadcasts.
+const LASTING_TABLES: &[u8] = b"#VDSdvg";
+/// Those of the rows that go when an ended instance is archived and purged: heads, history, ids, and the two indexes.
+const ENDED_TABLES: &[u8] = b"hlisr";
 
 impl Judge<'_> {
     pub(super) fn check_invariants(&mut self) {
@@ -185,9 +187,16 @@ impl Judge<'_> {
     }
 
     fn nothing_is_left(&mut self) {
-        let keys = self.evidence.rows.iter().map(|row| &row.key);
-        let left: Vec<_> = keys.filter(|key| !LASTING_TABLES.contains(&key[0])).collect();
-        self.require("tidy", left.is_empty(), format_args!("these rows are left: {left:?}"));
+        let Evidence { instances, rows, rows_after_purge, .. } = self.evidence;
+        // A child keeps its checkpoint for its parent to undo. If a crash takes that parent, only the archive frees it.
+        let is_orphan = |it: &Record| it.instance.parent.as_ref().is_some_and(|parent| !instances.contains_key(parent));
+        let excused: &[u8] = if self.log.had_outage && instances.values().any(is_orphan) { b"p" } else { b"" };
+        for (rows, tables) in
+            [(rows, [LASTING_TABLES, ENDED_TABLES, excused].concat()), (rows_after_purge, LASTING_TABLES.into())]
+        {
+            let left: Vec<_> = rows.iter().map(|row| &row.key).filter(|key| !tables.contains(&key[0])).collect();
+            self.require("tidy", left.is_empty(), format_args!("these rows are left: {left:?}"));
+        }
         let rows = tally(self.evidence.rows.iter().map(|row| row.key[0]));
         let [heads, by_status, by_process] = [b'h', b's', b'r'].map(|table| rows.get(&table).copied().unwrap_or(0));
         let detail = format_args!("{heads} instances have {by_status} and {by_process} rows in their indexes");

@@ -11,7 +11,9 @@ use std::{
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use sprag_definition::{Catalog, CatalogEntry, compile};
-use sprag_engine::{Bundle, Duty, Engine, Error, Options, Recovery};
+use sprag_engine::{
+    Archive, ArchiveHost, Bundle, Completion::*, Drain, Duty, Engine, Error, Options, Recovery, SoftStop,
+};
 use sprag_store::{MemoryStore, testing::Faults};
 use sprag_types::{Limits, Time};
 use tokio::time::{sleep, timeout};
@@ -102,7 +104,7 @@ impl World {
     }
 
     /// Opens an engine on what the disk holds. It runs nothing yet.
-    async fn open(self: &Arc<Self>) -> Result<Engine, Error> {
+    pub async fn open(self: &Arc<Self>) -> Result<Engine, Error> {
         let world = self.clone();
         let clock = move || {
             if world.machine.clock_readings.fetch_add(1, Relaxed) > MOST_CLOCK_READINGS {
@@ -111,12 +113,13 @@ impl World {
             Time::from_millis(EPOCH) + world.began.elapsed()
         };
         let options = Options {
-            limits: Limits::default(),
             resident: self.weather.resident,
             queues: [("default".into(), self.weather.queue.clone())].into(),
             recovery: Recovery { recover: self.weather.recovers, reprocess: true },
             clock: Arc::new(clock),
             seed: self.dice.seed(),
+            archive: Some(archive()),
+            ..Options::default()
         };
         Engine::open(Arc::new(self.machine.disk()), Arc::new(Natives(self.clone())), options).await
     }
@@ -136,7 +139,7 @@ impl World {
         let compiled = compile(&sources, &catalog, &Limits::default());
         let plans = compiled.plans.with_context(|| format!("the project is refused: {:?}", compiled.diagnostics))?;
         let bundle = Bundle { sources, catalog, components: Vec::new() };
-        Ok(engine.deploy(bundle, plans, Natives(self.clone()).all()).await)
+        Ok(engine.install((bundle, plans, Natives(self.clone()).all()), None).await.map(|(version, _)| version))
     }
 
     /// Deploys the project and starts the engine, after which the store begins to misbehave.
@@ -152,7 +155,11 @@ impl World {
 
     async fn stop_gracefully(&self, engine: Engine) {
         self.trace("stop");
-        match engine.close(self.dice.pick([0, 5, 100].map(Duration::from_millis))).await {
+        let timeout = self.dice.pick([0, 5, 100].map(Duration::from_millis));
+        let completion = self.dice.pick([FinishProcess, FinishProcess, FinishCycle, FinishStep]);
+        let drain = self.dice.pick([Drain::All, Drain::NotStarted, Drain::NotStartedNoSession, Drain::None]);
+        engine.soft_stop(SoftStop { completion, drain, timeout, ..SoftStop::default() });
+        match engine.close(timeout).await {
             Ok(()) => self.count("graceful stop"),
             Err(error) => self.expect_outage(&error),
         }
@@ -165,6 +172,34 @@ impl World {
             self.violated("no-stray-error", format_args!("{error:?}"));
         }
     }
+}
+
+/// It takes all that has ended, and purges it at once. Only the last check runs a pass.
+fn archive() -> Archive {
+    Archive {
+        after: Duration::ZERO,
+        every: Duration::MAX,
+        history: true,
+        elsewhere: false,
+        data: false,
+        folder: Default::default(),
+        create_folder: false,
+        batch: std::num::NonZeroU32::MAX,
+        delete_on_failure: false,
+        purge_after: Some(Duration::ZERO),
+        host: Arc::new(NoHost),
+    }
+}
+
+struct NoHost;
+
+#[async_trait::async_trait]
+impl ArchiveHost for NoHost {
+    async fn open(&self) -> Result<Arc<dyn sprag_store::Store>, String> {
+        Err("there is only one store".into())
+    }
+
+    async fn report(&self, _: &str) {}
 }
 
 /// Crashes, stops and restarts the machine until the storm is over, and leaves it running.

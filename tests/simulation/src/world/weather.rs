@@ -41,12 +41,14 @@ impl Weather {
                 failed_batch: rate(0.05),
                 uncertain_batch: rate(0.05),
                 failed_read: rate(0.004),
+                space: None,
             },
             latency: dice.pick([0, 3, 10, 25]),
             resident: dice.pick([0, 1, 100]),
             queue: Queue {
                 concurrency: NonZeroU32::new(dice.pick([1, 2, 256, 256])).unwrap_or(NonZeroU32::MIN),
                 cycle: Cycle { steps: dice.pick([1, 3, 100]), ..Cycle::default() },
+                ..Queue::default()
             },
             recovers: dice.chance(85),
             meddlings: dice.pick([0, 0, 2, 5]),

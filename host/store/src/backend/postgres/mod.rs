@@ -14,7 +14,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Statement};
 
 use self::server::Server;
-use crate::{Check, Commit, Error, Limit, Range, Row, Seat, Stamp, Store, Tenure, Verdict, Write};
+use crate::{Check, Commit, Error, Limit, Range, Row, Seat, Snapshot, Stamp, Store, Tenure, Verdict, Write};
 
 /// Connections for reads, each of which pipelines its queries. Batches have one of their own.
 const READERS: usize = 3;
@@ -79,16 +79,12 @@ impl PostgresStore {
 
 impl Session {
     async fn open(server: &Server) -> Result<Session, Error> {
-        let prepare = async |client: &Client, query| client.prepare(query).await.map_err(|error| server.error(error));
         let writer = server.connect().await?;
         server.check_schema(&writer).await?;
-        let apply = prepare(&writer, batch::APPLY).await?;
+        let apply = writer.prepare(batch::APPLY).await.map_err(|error| server.error(error))?;
         let mut readers = Vec::new();
         for _ in 0..READERS {
-            let client = server.connect().await?;
-            let get = prepare(&client, "SELECT key, stamp, value FROM sprag_get($1, $2, $3)").await?;
-            let scan = prepare(&client, "SELECT key, stamp, value FROM sprag_scan($1, $2, $3, $4, $5, $6, $7)").await?;
-            readers.push(Reader { client, get, scan });
+            readers.push(Reader::connect(server).await?);
         }
         Ok(Session { writer, apply, readers, reads: AtomicUsize::new(0), fence: None })
     }
@@ -104,6 +100,39 @@ impl Session {
 
     async fn apply(&self, server: &Server, commits: &[Commit]) -> Result<Vec<Verdict>, Error> {
         batch::apply(&self.writer, &self.apply, &server.namespace, commits).await.map_err(|error| server.error(error))
+    }
+}
+
+impl Reader {
+    async fn connect(server: &Server) -> Result<Reader, Error> {
+        let client = server.connect().await?;
+        let prepare = async |query| client.prepare(query).await.map_err(|error| server.error(error));
+        let get = prepare("SELECT key, stamp, value FROM sprag_get($1, $2, $3)").await?;
+        let scan = prepare("SELECT key, stamp, value FROM sprag_scan($1, $2, $3, $4, $5, $6, $7)").await?;
+        Ok(Reader { client, get, scan })
+    }
+
+    async fn scan(
+        &self,
+        server: &Server,
+        fence: Option<&[u8]>,
+        range: &Range,
+        limit: Limit,
+    ) -> Result<Vec<Row>, Error> {
+        let (low, high) = batch::bounds(range);
+        let [count, bytes] = [limit.rows, limit.bytes].map(|limit| i64::try_from(limit).unwrap_or(i64::MAX));
+        let (Reader { client, scan, .. }, namespace) = (self, &server.namespace);
+        rows(server, client.query(scan, &[namespace, &fence, &low, &high, &limit.reverse, &count, &bytes]).await)
+    }
+}
+
+/// A connection of its own, inside one repeatable-read transaction.
+struct Frozen(Server, Reader);
+
+#[async_trait]
+impl Snapshot for Frozen {
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
+        self.1.scan(&self.0, None, range, limit).await
     }
 }
 
@@ -155,12 +184,16 @@ impl Store for PostgresStore {
     }
 
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        let (session, namespace) = (self.session()?, &self.server.namespace);
-        let Reader { client, scan, .. } = session.reader();
-        let (low, high) = batch::bounds(range);
-        let [count, bytes] = [limit.rows, limit.bytes].map(|limit| i64::try_from(limit).unwrap_or(i64::MAX));
-        let reply = client.query(scan, &[namespace, &session.fence, &low, &high, &limit.reverse, &count, &bytes]).await;
-        rows(&self.server, reply)
+        let session = self.session()?;
+        session.reader().scan(&self.server, session.fence.as_deref(), range, limit).await
+    }
+
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
+        let reader = Reader::connect(&self.server).await?;
+        // The first query fixes the moment.
+        let begin = reader.client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1").await;
+        begin.map_err(|error| self.server.error(error))?;
+        Ok(Box::new(Frozen(self.server.clone(), reader)))
     }
 
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {

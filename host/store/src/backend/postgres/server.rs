@@ -31,6 +31,7 @@ const SESSION: &str = "
     SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 ";
 
+#[derive(Clone)]
 pub struct Server {
     config: Config,
     pub namespace: String,

@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use redb::StorageBackend;
 use redb::backends::FileBackend;
 
+use crate::Space;
+
 pub type Storage = Arc<dyn StorageBackend>;
 
 /// Where the files are. Tests swap in a disk that loses power.
@@ -20,6 +22,9 @@ pub trait Disk: Send + Sync + 'static {
     /// Opens the journal, creating it durably if need be.
     fn create_journal(&self) -> io::Result<Storage>;
     fn remove_journal(&self) -> io::Result<()>;
+    fn space(&self) -> Option<Space> {
+        None
+    }
 }
 
 pub struct FileDisk {
@@ -85,6 +90,13 @@ impl Disk for FileDisk {
 
     fn remove_journal(&self) -> io::Result<()> {
         fs::remove_file(&self.journal)
+    }
+
+    #[cfg(unix)]
+    fn space(&self) -> Option<Space> {
+        let disk = rustix::fs::statvfs(&self.tree).ok().filter(|disk| disk.f_blocks > 0)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        Some(Space { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
     }
 }
 

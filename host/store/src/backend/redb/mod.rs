@@ -20,9 +20,9 @@ use tokio::sync::oneshot;
 
 use self::disk::{Disk, FileDisk};
 pub use self::power_cut::PowerCutDisk;
-use self::rows::Snapshot;
+use self::rows::View;
 use self::tree::Tree;
-use crate::{Commit, Error, Limit, Range, Row, Seat, Store, Tenure, Verdict};
+use crate::{Commit, Error, Limit, Range, Row, Seat, Snapshot, Space, Store, Tenure, Verdict};
 
 /// The version of the tables and the journal.
 const FORMAT: u32 = 1;
@@ -44,7 +44,7 @@ struct Shared {
     place: String,
     disk: Arc<dyn Disk>,
     /// The rows as of the last batch, if the store has any, or why it cannot be read.
-    snapshot: RwLock<Result<Option<Snapshot>, Error>>,
+    view: RwLock<Result<Option<View>, Error>>,
     /// `None` after a failure or a close.
     tree: Mutex<Option<Tree>>,
     acquired: AtomicBool,
@@ -63,7 +63,7 @@ impl RedbStore {
 
     fn on(disk: Arc<dyn Disk>, place: String) -> Result<RedbStore, Error> {
         let shared =
-            Shared { place, disk, snapshot: RwLock::new(Ok(None)), tree: Mutex::new(None), acquired: false.into() };
+            Shared { place, disk, view: RwLock::new(Ok(None)), tree: Mutex::new(None), acquired: false.into() };
         shared.with_tree(|tree| Tree::open(shared.disk.clone()).map(|opened| *tree = Some(opened)))?;
         // Not tokio's blocking pool, which may be full, and whose threads would each keep a heap the size of the cache.
         let (jobs, queue) = mpsc::channel::<Job>();
@@ -94,25 +94,25 @@ impl Shared {
     fn with_tree<T>(&self, work: impl FnOnce(&mut Option<Tree>) -> Result<T, Failure>) -> Result<T, Error> {
         let mut slot = self.tree.lock();
         let mut tree = slot.take();
-        let done = guarded(move || Ok((work(&mut tree)?, tree.as_ref().map(Tree::snapshot).transpose()?, tree)));
-        let (result, snapshot) = match done.map_err(|failure| failure.at(&self.place)) {
-            Ok((result, snapshot, tree)) => {
+        let done = guarded(move || Ok((work(&mut tree)?, tree.as_ref().map(Tree::view).transpose()?, tree)));
+        let (result, view) = match done.map_err(|failure| failure.at(&self.place)) {
+            Ok((result, view, tree)) => {
                 *slot = tree;
-                (Ok(result), snapshot.ok_or_else(|| Failure::Closed.at(&self.place)))
+                (Ok(result), view.ok_or_else(|| Failure::Closed.at(&self.place)))
             }
             Err(error) => (Err(error.clone()), Err(error)),
         };
-        *self.snapshot.write() = snapshot;
+        *self.view.write() = view;
         result
     }
 
     /// Ends the readers' transaction, which would keep the database open.
     fn stop_reads(&self) {
-        *self.snapshot.write() = Err(Failure::Closed.at(&self.place));
+        *self.view.write() = Err(Failure::Closed.at(&self.place));
     }
 
-    fn read<T: Default>(&self, read: impl FnOnce(&Snapshot) -> Result<T, StorageError>) -> Result<T, Error> {
-        let result = match &*self.snapshot.read() {
+    fn read<T: Default>(&self, read: impl FnOnce(&View) -> Result<T, StorageError>) -> Result<T, Error> {
+        let result = match &*self.view.read() {
             Ok(Some(rows)) => guarded(|| Ok(read(rows)?)),
             Ok(None) => Ok(T::default()),
             Err(error) => return Err(error.clone()),
@@ -171,6 +171,17 @@ impl Store for RedbStore {
         self.blocking(|shared| shared.with_tree(|tree| tree.as_mut().ok_or(Failure::Closed)?.apply(batch))).await
     }
 
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
+        let place = self.shared.place.clone();
+        let view =
+            self.blocking(|shared| shared.with_tree(|tree| tree.as_ref().ok_or(Failure::Closed)?.view())).await?;
+        Ok(Box::new(Frozen { view, place }))
+    }
+
+    fn space(&self) -> Option<Space> {
+        self.shared.disk.space()
+    }
+
     async fn close(&self) -> Result<(), Error> {
         self.blocking(|shared| {
             shared.with_tree(|tree| {
@@ -181,6 +192,20 @@ impl Store for RedbStore {
             })
         })
         .await
+    }
+}
+
+/// A read transaction of its own. While it lasts, redb cannot reuse the pages that it sees.
+struct Frozen {
+    view: Option<View>,
+    place: String,
+}
+
+#[async_trait]
+impl Snapshot for Frozen {
+    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
+        let Some(view) = &self.view else { return Ok(Vec::new()) };
+        guarded(|| Ok(rows::scan(view, range, limit)?)).map_err(|failure| failure.at(&self.place))
     }
 }
 

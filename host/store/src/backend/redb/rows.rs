@@ -16,9 +16,9 @@ pub const ROWS: TableDefinition<Slice, Slice> = TableDefinition::new("sprag.rows
 /// One row that is already there sends only this many the slow way.
 const MAX_RUN: usize = 64;
 
-pub type Snapshot = redb::ReadOnlyTable<Slice, Slice>;
+pub type View = redb::ReadOnlyTable<Slice, Slice>;
 
-pub fn get(table: &Snapshot, key: &[u8]) -> Result<Option<Row>, StorageError> {
+pub fn get(table: &View, key: &[u8]) -> Result<Option<Row>, StorageError> {
     table.get(key)?.map(|stored| row(key, stored.value())).transpose()
 }
 

@@ -13,7 +13,7 @@ use redb::{
 use super::disk::{Disk, Storage};
 use super::gate::Gate;
 use super::journal::{self, Journal};
-use super::rows::{self, ROWS, Snapshot};
+use super::rows::{self, ROWS, View};
 use super::{FORMAT, Failure};
 use crate::backend::checks_hold;
 use crate::{Commit, Verdict};
@@ -104,7 +104,7 @@ impl Tree {
     }
 
     /// The rows as they are now. `None` before the store's first batch.
-    pub fn snapshot(&self) -> Result<Option<Snapshot>, Failure> {
+    pub fn view(&self) -> Result<Option<View>, Failure> {
         match self.db.begin_read()?.open_table(ROWS) {
             Err(TableError::TableDoesNotExist(_)) => Ok(None),
             table => Ok(Some(table?)),

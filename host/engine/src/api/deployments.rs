@@ -1,0 +1,95 @@
+//! Versions: adding one, and what the newest has.
+
+use minicbor::{Decode, Encode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use sprag_definition::{Outline, Plans, Verify, outline};
+use sprag_store::Bytes;
+use sprag_types::{Name, Time};
+
+use crate::{
+    Activities, Bundle, Engine, Error, Page, Paging,
+    error::Result,
+    node::{Work, transact},
+    rows::{self, RowKey, Table},
+};
+
+/// A version becoming the newest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
+#[non_exhaustive]
+pub struct Deployment {
+    /// The version's hash.
+    #[n(0)]
+    pub version: String,
+    /// When.
+    #[n(1)]
+    pub at: Time,
+    /// The user who deployed it. There is none if the node did, as it started.
+    #[n(2)]
+    pub by: Option<Name>,
+}
+
+fn component_key(digest: &str) -> RowKey {
+    Table::Components.key().raw(digest)
+}
+
+impl Engine {
+    /// Stores a version, unless its content is there already, and makes it the newest. Returns its hash, and whether
+    /// another one was the newest.
+    ///
+    /// The plans and activities are what the bundle compiles and links to, which checking it has found already.
+    #[doc(hidden)]
+    pub async fn install(&self, version: (Bundle, Plans, Activities), by: Option<&Name>) -> Result<(String, bool)> {
+        let node = self.node();
+        node.admit()?;
+        let (id, is_change) = node.shared.versions.deploy(&node, version, by).await?;
+        node.alarms.crons.notify_one();
+        Ok((id.to_string(), is_change))
+    }
+
+    /// Keeps a component's file for a deployment to name, and returns its SHA-256 digest in hexadecimal.
+    #[doc(hidden)]
+    pub async fn store_component(&self, bytes: Bytes) -> Result<String> {
+        async fn store(work: &mut Work<'_>, digest: &str, bytes: &Bytes) -> Result<()> {
+            work.txn.put(component_key(digest), bytes.clone());
+            Ok(())
+        }
+        let (node, digest) = (self.node(), hex::encode(Sha256::digest(&bytes)));
+        node.admit().and_then(|()| node.admit_to([]))?;
+        transact!(node, |work| store(work, &digest, &bytes)).map(|()| digest)
+    }
+
+    /// The file of a component that has been deployed or uploaded, by its SHA-256 digest in hexadecimal.
+    pub async fn component(&self, digest: &str) -> Result<Bytes> {
+        let node = self.node();
+        let missing = || Error::NotFound(format!("there is no component `{:.100}`", digest.escape_debug().to_string()));
+        node.once_durable(node.db.get(&component_key(digest)).await?.ok_or_else(missing)).await
+    }
+
+    /// Each time that the newest version changed, newest first.
+    pub async fn deployments(&self, paging: &Paging) -> Result<Page<Deployment>> {
+        let node = self.node();
+        let rows = paging.merge(&node.db, &[Table::Deployments.key()], true).await;
+        node.once_durable(rows).await?.decode(|_, row| rows::decode(row))
+    }
+
+    /// The processes of the newest version, by name.
+    pub async fn processes(&self, paging: &Paging) -> Result<Page<Outline>> {
+        let version = self.node().latest().await?;
+        let Page { items, next } = paging.slice(version.plans.processes.values().collect())?;
+        Ok(Page { items: items.into_iter().map(|process| outline(process)).collect(), next })
+    }
+
+    /// A process of the newest version: its mode, why, and its steps with their boundaries.
+    pub async fn process(&self, name: &str) -> Result<Outline> {
+        Ok(outline(self.node().latest().await?.process(name)?))
+    }
+
+    /// The process that serves a webhook, and how requests to it are verified.
+    #[doc(hidden)]
+    pub async fn find_webhook(&self, name: &str) -> Result<(Name, Verify)> {
+        let missing = || Error::NotFound(format!("there is no webhook `{:.200}`", name.escape_debug().to_string()));
+        self.node().latest().await?.webhooks.get(name).cloned().ok_or_else(missing)
+    }
+}

@@ -1,0 +1,184 @@
+//! The node as a whole: how it stands, what runs on it, and stopping it.
+
+use std::{
+    fmt,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sprag_types::{Name, Time};
+
+use crate::{Engine, Page, Paging, QueueInfo, SoftStop, error::Result, instance::Origin};
+
+/// How a node stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NodeInfo {
+    /// The release of Sprag that it runs.
+    pub release: String,
+    /// When it opened its store.
+    pub started_at: Time,
+    /// Whether it takes new work.
+    pub ready: bool,
+    /// How far a soft stop has got.
+    pub phase: Phase,
+    /// The policies of that stop.
+    pub soft_stop: Option<SoftStop>,
+    /// Its queues, by name.
+    pub queues: Vec<QueueInfo>,
+    /// How many sessions are open.
+    pub sessions: usize,
+    /// The bytes left on the store's disk, unless it cannot tell.
+    pub disk_free: Option<u64>,
+    /// While an archive pass runs, how many instances it has moved.
+    pub archiving: Option<u64>,
+    /// While a backup runs, how many bytes it has copied.
+    pub backing_up: Option<u64>,
+}
+
+/// The phases of a soft stop, and the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// It has not been asked to stop.
+    Serving,
+    /// It refuses new work, and stops its timers and triggers.
+    Refusing,
+    /// Its queues are blocked, and running instances go as far as the completion policy says.
+    Blocking,
+    /// It takes instances out of its queues, as the drain policy says.
+    Draining,
+    /// It runs what is left.
+    Finishing,
+    /// It runs nothing more.
+    Stopped,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Something that is under way: a call, an open session, or an instance that runs between calls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RunningActivity {
+    /// The instance's id, by which it is interrupted or terminated.
+    pub instance: Name,
+    /// Its process.
+    pub process: Name,
+    /// The queue in which it has its place. A session has none.
+    pub queue: Option<Name>,
+    /// The step that makes the call.
+    pub step: Option<Name>,
+    /// The activity that is called.
+    pub activity: Option<Name>,
+    /// The attempt at the step, counted from 1.
+    pub attempt: Option<u32>,
+    /// The component that a session keeps alive.
+    pub session: Option<Name>,
+    /// When the call, the session or the instance's turn began.
+    pub since: Time,
+}
+
+impl RunningActivity {
+    fn new(origin: &Origin, since: Time) -> Self {
+        let (instance, process) = (origin.identity.id.clone(), origin.process.clone());
+        Self { instance, process, queue: None, step: None, activity: None, attempt: None, session: None, since }
+    }
+}
+
+/// How far a long job has got, if one is running. Jobs of one kind take turns.
+#[derive(Default)]
+pub(crate) struct Progress {
+    turn: tokio::sync::Mutex<()>,
+    count: AtomicU64,
+}
+
+impl Progress {
+    pub async fn begin(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        let turn = self.turn.lock().await;
+        self.count.store(0, Relaxed);
+        turn
+    }
+
+    pub fn add(&self, more: usize) {
+        self.count.fetch_add(more as u64, Relaxed);
+    }
+
+    fn get(&self) -> Option<u64> {
+        self.turn.try_lock().is_err().then(|| self.count.load(Relaxed))
+    }
+}
+
+impl Engine {
+    /// How the node stands now.
+    pub fn node_info(&self) -> NodeInfo {
+        let node = self.node();
+        let (soft_stop, phase) = node.shared.stop.progress().unzip();
+        NodeInfo {
+            release: env!("CARGO_PKG_VERSION").into(),
+            started_at: node.shared.started_at,
+            ready: node.is_ready(),
+            phase: phase.unwrap_or(Phase::Serving),
+            soft_stop,
+            queues: node.queues.all().map(|queue| node.queues.info(queue)).collect(),
+            sessions: node.sessions.all().iter().map(|sessions| sessions.ids().len()).sum(),
+            disk_free: node.db.space().map(|space| space.free),
+            archiving: node.shared.archivist.progress.get(),
+            backing_up: node.shared.backup.get(),
+        }
+    }
+
+    /// What is under way now, oldest first. It changes as it is read, so later pages can miss or repeat items.
+    pub fn activities(&self, paging: &Paging) -> Result<Page<RunningActivity>> {
+        let (node, mut all) = (self.node(), Vec::new());
+        for running in node.queues.running() {
+            let (queue, calls) = (Some(node.queues.name(running.queue).clone()), running.calls.lock().clone());
+            let between_calls = RunningActivity { queue, ..RunningActivity::new(&running.origin, running.since) };
+            all.extend(calls.is_empty().then(|| between_calls.clone()));
+            all.extend(calls.into_iter().map(|call| RunningActivity {
+                step: Some(call.step),
+                activity: Some(call.activity),
+                attempt: Some(call.attempt),
+                since: call.since,
+                ..between_calls.clone()
+            }));
+        }
+        for sessions in node.sessions.all() {
+            all.extend(sessions.live().iter().map(|open| RunningActivity {
+                session: Some(open.component.clone()),
+                ..RunningActivity::new(&sessions.origin, open.since)
+            }));
+        }
+        all.sort_by_key(|activity| activity.since);
+        paging.slice(all)
+    }
+
+    /// The `[soft-stop]` table that the engine was opened with.
+    pub fn soft_stop_settings(&self) -> SoftStop {
+        self.node().shared.options.soft_stop.clone()
+    }
+
+    /// Begins a soft stop, and returns at once: see [`Engine::stopped`]. The engine refuses new work, lets running
+    /// instances go as far as `how` says, and leaves the rest `halted` for the next start. It can still be read.
+    ///
+    /// If a stop is under way, its policies stand, and only an earlier time-out counts.
+    pub fn soft_stop(&self, how: SoftStop) {
+        self.node().begin_stop(how);
+    }
+
+    /// Begins or hurries a stop that spares nothing, not even open sessions and `at-most-once` calls.
+    pub fn force_stop(&self) {
+        self.node().shared.stop.force();
+        self.soft_stop(self.soft_stop_settings());
+    }
+
+    /// Returns once a soft stop, whoever asked for it, is over and all that it left is stored.
+    pub async fn stopped(&self) -> Result<()> {
+        let shared = self.node().shared.clone();
+        shared.stop.outcome().await
+    }
+}

@@ -1,0 +1,84 @@
+//! Blocking, draining and unblocking one queue.
+
+use futures_util::future::join_all;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sprag_types::Name;
+
+use crate::{
+    Drain, Engine, Error, Page, Paging,
+    error::Result,
+    node::{Node, resume_drained},
+    owner::{Change, Letter},
+};
+
+/// How a queue stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct QueueInfo {
+    /// Its name.
+    pub name: Name,
+    /// Whether an operator or a soft stop keeps it from giving turns.
+    pub blocked: bool,
+    /// How many instances have a place.
+    pub running: usize,
+    /// How many wait for one.
+    pub waiting: usize,
+    /// How many places it has.
+    pub concurrency: u32,
+    /// How many may wait before starts and messages for it are refused.
+    pub backlog: u32,
+}
+
+impl Node {
+    fn queue(&self, name: &str) -> Result<usize> {
+        self.queues.find(name).ok_or_else(|| Error::NotFound(format!("there is no queue `{}`", name.escape_debug())))
+    }
+}
+
+impl Engine {
+    /// The queues, by name.
+    pub fn queues(&self, paging: &Paging) -> Result<Page<QueueInfo>> {
+        paging.slice(self.node_info().queues)
+    }
+
+    /// Has a queue give no more turns, until it is unblocked or the node restarts. Running instances finish their
+    /// turn, and open sessions go on. New instances join the line.
+    pub fn block_queue(&self, name: &str) -> Result<QueueInfo> {
+        let node = self.node();
+        let queue = node.queue(name)?;
+        node.block_queue(queue, true);
+        tracing::info!(queue = name, "a queue is blocked");
+        Ok(node.queues.info(queue))
+    }
+
+    /// Takes instances out of a queue's line. They are `halted` until it is unblocked, they are resumed, or the node
+    /// restarts.
+    pub async fn drain_queue(&self, name: &str, drain: Drain) -> Result<QueueInfo> {
+        let node = self.node();
+        let queue = node.queue(name)?;
+        for some in node.queues.waiting(queue).chunks(256) {
+            let dequeue = |serial| node.ask(serial, |answer| Letter::Change(Change::Dequeue(drain), Some(answer)));
+            for answer in join_all(some.iter().copied().map(dequeue)).await {
+                // One that has ended meanwhile is no longer in the way.
+                if let Err(error @ Error::Unavailable(_)) = answer {
+                    return Err(error);
+                }
+            }
+        }
+        tracing::info!(queue = name, "a queue is drained");
+        node.once_durable(Ok(())).await.map(|()| node.queues.info(queue))
+    }
+
+    /// Lets a queue give turns again, and puts back the instances that were drained from it.
+    pub async fn unblock_queue(&self, name: &str) -> Result<QueueInfo> {
+        let node = self.node();
+        let queue = node.queue(name)?;
+        node.block_queue(queue, false);
+        if node.admit().is_ok() {
+            resume_drained(&node, queue).await?;
+        }
+        tracing::info!(queue = name, "a queue is unblocked");
+        Ok(node.queues.info(queue))
+    }
+}

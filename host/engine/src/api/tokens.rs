@@ -1,0 +1,148 @@
+//! Users' tokens, which the store knows only by their hashes.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::RwLock;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use sprag_store::Limit;
+use sprag_types::{Actor, Name, Time};
+use tokio::time::Instant;
+
+use crate::{
+    Engine, Error, Page, Paging,
+    error::Result,
+    node::{Work, transact},
+    rows::{RowKey, Table},
+};
+
+/// How many hexadecimal digits of its hash are a token's id.
+const ID_LEN: usize = 16;
+/// How long a token is trusted before the store is asked again.
+const TRUSTED_FOR: Duration = Duration::from_secs(2);
+
+/// What is known of a token. It is of no use for getting in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Token {
+    /// What it is revoked by: the start of its SHA-256 hash.
+    pub id: String,
+    /// Its user.
+    pub user: Name,
+    /// The user's roles and groups.
+    pub roles: Vec<Name>,
+    /// When it was made.
+    pub created_at: Option<Time>,
+}
+
+/// A token that has just been made. It cannot be shown again.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NewToken {
+    /// The secret.
+    pub token: String,
+    /// The rest.
+    #[serde(flatten)]
+    pub info: Token,
+}
+
+/// A token's row, as JSON.
+#[derive(Serialize, Deserialize)]
+struct Row {
+    name: Name,
+    roles: Vec<Name>,
+    created_at: Option<Time>,
+}
+
+/// Tokens are long and random, so a fast hash does.
+type Hash = [u8; 32];
+
+/// Only tokens that exist get in, so nobody can make it grow.
+#[derive(Default)]
+pub(crate) struct TokenCache(RwLock<Known>);
+
+#[derive(Default)]
+struct Known {
+    owners: HashMap<Hash, (Arc<Actor>, Instant)>,
+    revocations: u64,
+}
+
+fn all() -> RowKey {
+    Table::Tokens.key().text("tokens")
+}
+
+fn describe(hash: &[u8], row: &[u8]) -> Result<Token> {
+    let damaged = |error| Error::Damaged(format!("a stored token cannot be read: {error}"));
+    let Row { name, roles, created_at } = serde_json::from_slice(row).map_err(damaged)?;
+    Ok(Token { id: String::from_utf8_lossy(hash).chars().take(ID_LEN).collect(), user: name, roles, created_at })
+}
+
+impl NewToken {
+    /// A new secret, of the form that every token has.
+    pub fn secret() -> Result<String> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random)
+            .map_err(|error| Error::Failed(format!("the system gives no randomness: {error}")))?;
+        Ok(format!("sprag_{}", hex::encode(random)))
+    }
+}
+
+impl Engine {
+    /// Makes a token for a user.
+    pub async fn create_token(&self, actor: &Actor) -> Result<NewToken> {
+        actor.check()?;
+        let (node, token) = (self.node(), NewToken::secret()?);
+        let row = Row { name: actor.name.clone(), roles: actor.roles.clone(), created_at: Some(node.now()) };
+        let row = serde_json::to_vec(&row).map_err(|error| Error::Invalid(error.to_string()))?;
+        let hash = hex::encode(Sha256::digest(&token));
+        let mut work = Work::new(&node);
+        work.txn.put(all().raw(&hash), row.clone());
+        node.db.durable(work.commit().await?).await?;
+        Ok(NewToken { token, info: describe(hash.as_bytes(), &row)? })
+    }
+
+    /// The tokens that have not been revoked, by id.
+    pub async fn tokens(&self, paging: &Paging) -> Result<Page<Token>> {
+        let node = self.node();
+        node.once_durable(paging.merge(&node.db, &[all()], false).await).await?.decode(|hash, row| describe(hash, row))
+    }
+
+    /// Makes the token with this id useless, at once and for good.
+    pub async fn revoke_token(&self, id: &str) -> Result<()> {
+        async fn revoke(work: &mut Work<'_>, id: &str) -> Result<()> {
+            let missing =
+                || Error::NotFound(format!("there is no token with the id `{:.100}`", id.escape_debug().to_string()));
+            let prefix = Some(id).filter(|id| id.len() == ID_LEN).map(|id| all().raw(id)).ok_or_else(missing)?;
+            let (key, _) = work.txn.scan(prefix.range(), Limit::rows(1)).await?.pop().ok_or_else(missing)?;
+            work.txn.delete(key);
+            Ok(())
+        }
+        let node = self.node();
+        let revoked = transact!(node, |work| revoke(work, id));
+        let mut known = node.shared.tokens.0.write();
+        *known = Known { owners: HashMap::new(), revocations: known.revocations + 1 };
+        revoked
+    }
+
+    /// Whose token this is, if anyone's. Only its hash is looked up, so the time taken says nothing about any token.
+    pub async fn authenticate(&self, token: impl AsRef<[u8]>) -> Result<Option<Arc<Actor>>> {
+        let (node, hash) = (self.node(), Hash::from(Sha256::digest(token)));
+        let cache = &node.shared.tokens.0;
+        let revocations = {
+            let known = cache.read();
+            if let Some((actor, _)) = known.owners.get(&hash).filter(|(_, since)| since.elapsed() < TRUSTED_FOR) {
+                return Ok(Some(actor.clone()));
+            }
+            known.revocations
+        };
+        // Boxed, so that its size is not added to that of every request.
+        let Some(row) = Box::pin(node.db.get(&all().raw(hex::encode(hash)))).await? else { return Ok(None) };
+        let Token { user, roles, .. } = describe(&[], &row)?;
+        let (actor, mut known) = (Arc::new(Actor { name: user, roles }), cache.write());
+        if known.revocations == revocations {
+            known.owners.insert(hash, (actor.clone(), Instant::now()));
+        }
+        Ok(Some(actor))
+    }
+}

@@ -1,0 +1,90 @@
+//! Giving a running engine another version.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use sprag_definition::Source;
+
+use crate::{
+    Actor, Bytes, Diagnostic, Engine, EngineError, Error, Grants, Name,
+    builder::Setup,
+    check::{self, Checked},
+    project::{Component, Origin, Place},
+};
+
+const RESTART: &str = "the node's sprag.toml has changes besides its components, which count only after a restart";
+
+/// The processes and components of a version. Grants are no part of it.
+#[derive(Clone, Debug, Default)]
+pub struct Files {
+    /// The text of each process file, by its path.
+    pub processes: BTreeMap<String, String>,
+    /// The content of each component's `.wasm` file, by the component's name.
+    pub components: BTreeMap<Name, Bytes>,
+}
+
+/// What a deployment came to.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Deployed {
+    /// The hash of the version, which is now the newest.
+    pub version: String,
+    /// Whether another one was the newest.
+    pub changed: bool,
+    /// What checking found.
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Engine {
+    /// Checks these files, and makes them the newest version. Running instances stay on theirs.
+    ///
+    /// They take the place of the project's files. What the builder added stays, unless they have its name. The
+    /// project's own `sprag.toml` is read again for the components' grants, which then hold for every version.
+    pub async fn deploy(&self, files: Files, by: &Actor) -> Result<Deployed, Error> {
+        let Self(opened) = self;
+        let _turn = opened.deploying.lock().await;
+        let mut setup = opened.builder.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        let grants = setup.linker.grants.read().clone();
+        if setup.project.take().is_some_and(|project| project.settings != opened.settings) {
+            setup.diagnostics.push(Diagnostic::warning(RESTART, "sprag.toml", "", 0..0));
+        }
+        (setup.config, setup.linker) = (opened.config.clone(), opened.linker.clone());
+        setup.take_files(files);
+        let Checked { report, version } = check::all(&setup).await;
+        let Some(version) = version else { return Err(Error::Project(report.diagnostics)) };
+        *opened.linker.grants.write() = grants;
+        let (version, changed) = self.install(version, Some(&by.name)).await?;
+        tracing::info!(version, changed, by = by.name.as_str(), "a version is deployed");
+        Ok(Deployed { version, changed, warnings: report.diagnostics })
+    }
+
+    /// Keeps a component's file in the store, once it has compiled, and returns its SHA-256 digest in hexadecimal.
+    /// [`component`](crate::EngineCore::component) gives it back, for a deployment that is put together in parts.
+    pub async fn upload(&self, component: impl Into<Bytes>) -> Result<String, EngineError> {
+        let bytes = component.into();
+        self.0.linker.load(bytes.clone()).await.map_err(|error| EngineError::Invalid(error.to_string()))?;
+        self.store_component(bytes).await
+    }
+}
+
+impl Setup {
+    fn take_files(&mut self, Files { processes, mut components }: Files) {
+        self.processes.retain(|own| !processes.contains_key(&own.path));
+        self.processes.extend(processes.into_iter().map(|(path, text)| Source { path, text }));
+        self.components.retain_mut(|declared| {
+            components.remove(&declared.name).into_iter().for_each(|bytes| declared.origin = Origin::Memory(bytes));
+            matches!(declared.origin, Origin::Memory(_))
+        });
+        let undeclared = components.into_iter().map(|(name, bytes)| {
+            let place = Place::in_deployment(&name);
+            Component::new(name, Origin::Memory(bytes), Grants::default(), place)
+        });
+        let undeclared: Vec<_> = undeclared.collect();
+        self.diagnostics.extend(check::declarations(&undeclared, &[]));
+        self.diagnostics.extend(undeclared.iter().map(|Component { name, place, .. }| {
+            place.warning(format!("the node's sprag.toml has no component `{name}`, so it is granted nothing"))
+        }));
+        self.components.extend(undeclared);
+    }
+}
