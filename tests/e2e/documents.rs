@@ -96,7 +96,21 @@ fn the_router() {
     follow("examples/router/README.md", "router");
 }
 
-/// One after another, as they all build the same files.
+#[test]
+fn a_backup_is_restored_as_the_manual_says() {
+    follow("docs/operating.md", "router");
+}
+
+#[test]
+fn the_settings_and_the_unit_of_the_operating_manual_start_a_server() {
+    let manual = fs::read_to_string(root().join("docs/operating.md")).unwrap();
+    let settings = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let project = Project::new(&[crate::ECHO]).with_settings(settings);
+    project.make_certificate();
+    let options = manual.split_once("--listen 0.0.0.0:7420 ").unwrap().1.lines().next().unwrap();
+    project.serve_with(&options.replace("/etc/sprag/", "")).stop();
+}
+
 #[test]
 fn the_shop_the_saga_and_the_manual() {
     follow("examples/shop/README.md", "shop");

@@ -16,6 +16,8 @@ const CONTEXT: usize = 100;
 const LONGEST_MESSAGE: usize = 1000;
 
 /// Whether a [`Diagnostic`] keeps the project from running.
+///
+/// See [`Diagnostic`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -26,6 +28,13 @@ pub enum Severity {
 }
 
 /// Something wrong at one place in a file. It holds all that is needed to show it; `Display` is the plain form.
+///
+/// ```
+/// # use sprag_definition::{Diagnostic, Severity};
+/// let found = Diagnostic::warning("nobody reads this", "order.yaml", "set: { x: 1 }", 7..8).with_help("remove it");
+/// assert_eq!((found.severity, found.line, found.column), (Severity::Warning, 1, 8));
+/// assert!(found.render(false).contains("help: remove it"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Diagnostic {
     /// Whether it is an error.

@@ -18,6 +18,9 @@ use crate::{
 ///
 /// It does its work on the tokio runtime that opened it. Dropping the last clone is like a crash: nothing that was
 /// acknowledged is lost, and the next start recovers the rest. [`Engine::close`] lets running work finish.
+///
+/// The examples share a shop. Its instance `o-1` waits for a task, `d-1` waits for a message, `r-1` is stopped and
+/// `p-1` has failed. Its process `import` replies, and then makes a call that never ends.
 #[derive(Clone)]
 pub struct Engine(Arc<Current>);
 
@@ -34,6 +37,7 @@ impl Drop for Current {
 
 impl Engine {
     /// Opens the store. Nothing runs until [`Engine::begin`].
+    #[doc(hidden)]
     pub async fn open(store: Arc<dyn Store>, linker: Arc<dyn Linker>, options: Options) -> Result<Self> {
         let node = Node::new(Db::open(store).await?, Arc::new(Shared::new(options, linker)));
         let current = Arc::new(Current(RwLock::new(node.clone())));
@@ -42,28 +46,59 @@ impl Engine {
     }
 
     /// Takes up a duty, once. Recovery goes on in the background.
+    #[doc(hidden)]
     pub async fn begin(&self, duty: Duty) -> Result<()> {
         let node = self.node();
         node.begin(duty, node.shared.options.recovery.recover).await
     }
 
     /// The duty that it has taken up.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.duty(), Duty::Everything);
+    /// # }
+    /// ```
     pub fn duty(&self) -> Duty {
         self.node().shared.duty()
     }
 
     /// Whether it takes new work: it has begun, is not stopping, and has its store.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert!(engine.is_ready());
+    /// engine.soft_stop(SoftStop::default());
+    /// assert!(!engine.is_ready());
+    /// # }
+    /// ```
     pub fn is_ready(&self) -> bool {
         self.node().is_ready()
     }
 
     /// Returns when nothing is running and no timer is due within `horizon`.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.send("shipped", "parcel 7".into(), Envelope { key: Some("d-1".into()), ..Envelope::default() }).await?;
+    /// engine.idle(Duration::ZERO).await?;
+    /// assert_eq!(engine.instance("d-1", Duration::ZERO).await?.status, Status::Completed);
+    /// # }
+    /// ```
     pub async fn idle(&self, horizon: Duration) -> Result<()> {
         self.node().idle(horizon).await
     }
 
     /// Does a [soft stop](Engine::soft_stop) with the engine's own policies and this time-out, unless it has stopped
     /// already, and releases the store.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.close(Duration::from_secs(10)).await?;
+    /// let next = Engine::builder().project("shop").open_as_stored().await?;
+    /// assert_eq!(next.instance("o-1", Duration::ZERO).await?.status, Status::Waiting);
+    /// # }
+    /// ```
     pub async fn close(&self, timeout: Duration) -> Result<()> {
         self.soft_stop(SoftStop { timeout, ..self.soft_stop_settings() });
         let stopped = self.stopped().await;

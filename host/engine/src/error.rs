@@ -2,6 +2,13 @@ use sprag_navigator::Refusal;
 use sprag_types::Fault;
 
 /// Why the engine did not do what was asked. Except after `Unavailable` and `Failed`, nothing has changed.
+///
+/// ```
+/// # sprag_doc_shop::example! { engine =>
+/// let missing = engine.instance("o-2", Duration::ZERO).await;
+/// assert!(matches!(missing, Err(EngineError::NotFound(_))));
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -18,6 +18,8 @@ use crate::{Deployment, Engine, Phase, Status, Task};
 const BUFFERED: usize = 8192;
 
 /// Something that has changed.
+///
+/// See [`Engine::events`] for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -81,6 +83,8 @@ impl Event {
     }
 
     /// The id and process of the instance that it is about, if it is about one.
+    ///
+    /// See [`Engine::events`] for an example.
     pub fn instance(&self) -> Option<(&Name, &Name)> {
         match self {
             Self::Instance { id: instance, process, .. }
@@ -91,6 +95,8 @@ impl Event {
     }
 
     /// Whether it is about a task that is open to this user, or a notice for them.
+    ///
+    /// See [`Engine::events`] for an example.
     pub fn is_for(&self, actor: &Actor) -> bool {
         match self {
             Self::Task { people, except, .. } => actor.is_among(people) && !actor.is_among(except),
@@ -122,6 +128,8 @@ impl Hub {
 }
 
 /// The changes since [`Engine::events`] was called.
+///
+/// See [`Engine::events`] for an example.
 pub struct Events {
     receiver: broadcast::Receiver<Message>,
     /// Received, and not yet durable. Keeping it here makes `next` cancel safe.
@@ -133,6 +141,19 @@ pub struct Events {
 
 impl Engine {
     /// Listens for changes from now on. Nothing is replayed, so listen first and then read how things stand.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let (mut events, grace) = (engine.events(), Actor::new("grace", ["approvers"]));
+    /// let order = engine.start("order", Json::NULL, Start::default()).await?;
+    /// while let Some(event) = events.next().await {
+    ///     if event.is_for(&grace) {
+    ///         assert_eq!(event.instance(), Some((&order.id, &order.process)));
+    ///         break;
+    ///     }
+    /// }
+    /// # }
+    /// ```
     pub fn events(&self) -> Events {
         let node = self.node();
         let Hub { sender, listeners } = &node.shared.events;
@@ -148,6 +169,8 @@ impl Engine {
 
 impl Events {
     /// The next change, once it is durable. There are no more after the engine has stopped or lost its store.
+    ///
+    /// See [`Engine::events`] for an example.
     pub async fn next(&mut self) -> Option<Event> {
         if self.pending.is_none() {
             self.pending = match self.ended.run_until_cancelled(self.receiver.recv()).await? {

@@ -82,6 +82,12 @@ impl Metrics {
 
 impl Engine {
     /// The node's metrics since it opened, in the OpenMetrics text format that Prometheus reads.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert!(engine.metrics().contains(r#"sprag_instances_started_total{process="order"} 1"#));
+    /// # }
+    /// ```
     pub fn metrics(&self) -> String {
         let (node, info, mut registry) = (self.node(), self.node_info(), Registry::with_prefix("sprag"));
         let all = &node.shared.metrics;

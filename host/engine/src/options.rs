@@ -107,6 +107,8 @@ impl Default for Recovery {
 }
 
 /// The `[soft-stop]` table.
+///
+/// See [`Engine::soft_stop`](crate::Engine::soft_stop) for an example.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SoftStop {
@@ -130,6 +132,8 @@ impl Default for SoftStop {
 }
 
 /// How far a running instance goes on in a soft stop.
+///
+/// See [`Engine::soft_stop`](crate::Engine::soft_stop) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Completion {
@@ -142,6 +146,8 @@ pub enum Completion {
 }
 
 /// Which of the instances that wait in a queue are taken out and halted.
+///
+/// See [`Engine::block_queue`](crate::Engine::block_queue) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Drain {
@@ -156,6 +162,13 @@ pub enum Drain {
 }
 
 /// How much an engine does without being asked.
+///
+/// ```
+/// # sprag_doc_shop::example! {
+/// let reader = Engine::builder().project("shop").duty(Duty::Nothing).open_as_stored().await?;
+/// assert!(reader.instances(&Filter::default(), &Paging::default()).await?.items.is_empty());
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Duty {
     /// It runs nothing. What it is told is stored, and acted on when an engine next runs.

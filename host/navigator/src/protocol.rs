@@ -167,6 +167,12 @@ pub enum Item {
 }
 
 /// Where a message goes.
+///
+/// ```
+/// # use sprag_navigator::Address;
+/// let shipped = Address { channel: "shipped".into(), key: Some("d-1".into()) };
+/// assert_ne!(shipped, Address { channel: "shipped".into(), key: None });
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct Address {
     /// Its channel.

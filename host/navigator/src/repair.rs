@@ -24,6 +24,12 @@ impl Refusal {
 }
 
 /// What to do about a stopped step.
+///
+/// ```
+/// # use sprag_navigator::{Action, Repair};
+/// let paid_by_hand = Repair { result: Some("receipt 81".into()), ..Repair::new(Action::Complete) };
+/// assert!(paid_by_hand.has_data());
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Repair {
@@ -50,6 +56,8 @@ pub struct Repair {
 }
 
 /// The ways to go on from a stopped step.
+///
+/// See [`Repair`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
@@ -65,11 +73,15 @@ pub enum Action {
 
 impl Repair {
     /// This action on the one stopped step, with nothing edited.
+    ///
+    /// See [`Repair`] for an example.
     pub fn new(action: Action) -> Self {
         Self { step: None, branch: None, action, input: None, result: None, variables: None, latest: false }
     }
 
     /// Whether it brings data, which must reach the right branch.
+    ///
+    /// See [`Repair`] for an example.
     pub fn has_data(&self) -> bool {
         self.input.is_some() || self.result.is_some() || self.variables.as_ref().is_some_and(|vars| !vars.is_empty())
     }

@@ -30,6 +30,13 @@ pub use crate::{error::Error, options::Options};
 /// One WebAssembly engine, with its pool of instances and its cache of compiled code.
 ///
 /// Clones share all three, so several projects can run under one bound on memory. They share no state and no grants.
+///
+/// ```
+/// # use sprag_sandbox::{Options, Sandbox};
+/// let sandbox = Sandbox::new(Options { memory: 512 << 20, ..Options::default() })?;
+/// let for_another_engine = sandbox.clone();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Sandbox {
     cache: Arc<Cache>,

@@ -3,6 +3,8 @@ use std::{path::PathBuf, time::Duration};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// How a [`Sandbox`](crate::Sandbox) is set up.
+///
+/// See [`Sandbox`](crate::Sandbox) for an example.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Where compiled code is kept between runs. By default it is kept only in memory.

@@ -182,6 +182,6 @@ impl FromRequest<Arc<Api>> for Wasm {
 
 impl Describe for Wasm {
     fn describe(operation: &mut Operation) {
-        operation.binary_body("application/wasm");
+        operation.binary_body("application/octet-stream");
     }
 }

@@ -48,10 +48,8 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequestParts<S> for Quer
         if percent_decode_str(query).decode_utf8().is_err() {
             return Err(Problem::bad_request("the query is not UTF-8 once it is decoded"));
         }
-        // Forms and scripts send blanks for what they leave out. A blank `id` or `key` is more likely a mistake.
-        let is_blank = |pair: &&str| {
-            pair.split_once('=').is_some_and(|(name, value)| value.is_empty() && !matches!(name, "id" | "key"))
-        };
+        let is_blank =
+            |pair: &&str| pair.split_once('=').is_some_and(|(name, value)| value.is_empty() && may_be_blank(name));
         if query.split('&').any(|pair| is_blank(&pair)) {
             let given: Vec<_> = query.split('&').filter(|pair| !is_blank(pair)).collect();
             parts.uri =
@@ -67,11 +65,23 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequestParts<S> for Quer
     }
 }
 
+/// Forms and scripts send blanks for what they leave out. A blank `id` or `key` is more likely a mistake.
+pub(crate) fn may_be_blank(parameter: &str) -> bool {
+    !matches!(parameter, "id" | "key")
+}
+
 impl<T: JsonSchema> Describe for Query<T> {
     fn describe(operation: &mut Operation) {
         operation.query::<T>();
     }
 }
+
+/// What a cursor looks like.
+pub(crate) const CURSOR: &str = "^([0-9a-fA-F]{2})*$";
+/// What an id, or the name of a process or channel, looks like.
+pub(crate) const ID: &str = r"^[^\x00-\x1f\x7f-\x9f]+$";
+/// The same with no space at either end, for users and roles.
+pub(crate) const USER: &str = r"^[^\s\x00-\x1f\x7f-\xa0]([^\x00-\x1f\x7f-\x9f]*[^\s\x00-\x1f\x7f-\xa0])?$";
 
 /// The query of a route that takes none.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -83,6 +93,7 @@ pub(crate) struct Nothing {}
 #[serde(deny_unknown_fields)]
 pub(crate) struct PageQuery {
     /// The `next` of the page before.
+    #[schemars(regex(pattern = CURSOR))]
     pub cursor: Option<String>,
     /// The most items to return: 100 unless given, and never more than 1,000.
     pub limit: Option<NonZeroUsize>,

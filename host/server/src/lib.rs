@@ -44,6 +44,13 @@ struct Api {
 }
 
 /// The API of an engine, with [`Access::from_environment`]. If that fails, it logs why and nobody is the administrator.
+///
+/// ```
+/// # sprag_doc_shop::example! { engine =>
+/// let app: axum::Router = axum::Router::new().nest("/sprag", sprag_server::router(engine));
+/// assert!(sprag_server::stored_admin_token("shop/.sprag".as_ref()).is_some());
+/// # }
+/// ```
 pub fn router(engine: Engine) -> Router {
     let access = Access::from_environment(engine.data_dir()).unwrap_or_else(|error| {
         tracing::error!("nobody is the administrator: {error}");
@@ -53,6 +60,13 @@ pub fn router(engine: Engine) -> Router {
 }
 
 /// The API of an engine, with this administrator.
+///
+/// ```
+/// # sprag_doc_shop::example! { engine =>
+/// let access = sprag_server::Access::admin_token("a long secret from a vault".into());
+/// let app: axum::Router = sprag_server::router_with(engine, access);
+/// # }
+/// ```
 pub fn router_with(engine: Engine, access: Access) -> Router {
     routes::router().with_state(Arc::new(Api {
         engine,

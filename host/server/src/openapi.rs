@@ -7,7 +7,10 @@ use axum::{
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use crate::response::Problem;
+use crate::{
+    extract::{ID, may_be_blank},
+    response::Problem,
+};
 
 /// Something that a handler takes or gives, and that says so in the document.
 pub(crate) trait Describe {
@@ -114,7 +117,11 @@ impl Operation<'_> {
 
     pub fn path_parameters(&mut self) {
         for name in self.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
-            let schema = json!({ "type": "string", "minLength": 1 });
+            let mut schema = json!({ "type": "string", "minLength": 1 });
+            // Any other name that is unfit is merely not found.
+            if name == "channel" {
+                schema["pattern"] = ID.into();
+            }
             self.parameter(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
         }
         self.problem("404", "There is no such thing.");
@@ -130,6 +137,10 @@ impl Operation<'_> {
                 choices.for_each(|all| all.retain(|it| !it.is_null() && it != "null" && it["type"] != "null"));
             }
             let description = schema.remove("description").unwrap_or("".into());
+            if schema.get("format").is_some_and(|format| format == "uint") {
+                schema.insert("maximum".into(), usize::MAX.into());
+            }
+            let schema = if may_be_blank(name) { json!({ "anyOf": [schema, { "const": "" }] }) } else { schema.into() };
             self.parameter(json!({ "name": name, "in": "query", "description": description, "schema": schema }));
         }
         self.problem("400", "Something that was sent is malformed, unknown, or does not match its schema.");

@@ -9,6 +9,14 @@ impl Engine {
     /// meanwhile. Returns the file's size.
     ///
     /// The file appears whole or not at all, and never replaces another.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.backup("monday.redb").await?;
+    /// let copy = Engine::builder().store(Arc::new(RedbStore::open("monday.redb")?)).duty(Duty::Nothing);
+    /// assert_eq!(copy.open_as_stored().await?.state_as("stock", "pen").await?, Some(10));
+    /// # }
+    /// ```
     pub async fn backup(&self, file: impl AsRef<Path>) -> Result<u64, EngineError> {
         let failed = |why: &dyn std::fmt::Display| EngineError::Failed(format!("{}: {why}", file.as_ref().display()));
         let path = std::path::absolute(&file).map_err(|error| failed(&error))?;

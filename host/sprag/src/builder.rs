@@ -20,6 +20,19 @@ use crate::{
 };
 
 /// What an engine is to be made from: a project, things in memory, or both.
+///
+/// ```
+/// # sprag_doc_shop::example! {
+/// let engine = Engine::builder()
+///     .project("shop")
+///     .activity_timeout(Duration::from_secs(5))
+///     .limits(Limits { value_size: 64 << 10, ..Limits::default() })
+///     .duty(Duty::Instances)
+///     .open()
+///     .await?;
+/// assert_eq!(engine.run::<u32>("quote", &json!({ "price": 2, "count": 3 })).await?, 6);
+/// # }
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
@@ -48,17 +61,35 @@ pub(crate) struct Setup {
 
 impl Builder {
     /// Takes the settings, components, processes and store of the project in this folder.
+    ///
+    /// See [`Builder`] for an example.
     pub fn project(self, dir: impl Into<PathBuf>) -> Self {
         Self { project: Some(dir.into()), ..self }
     }
 
     /// Adds a process from its YAML or JSON. Messages about it name `file_name`.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let double = "process: double\noutput: ${input * 2}";
+    /// let engine = Engine::builder().process("double.yaml", double).store(Arc::new(MemoryStore::new())).open().await?;
+    /// assert_eq!(engine.run::<u32>("double", &21).await?, 42);
+    /// # }
+    /// ```
     pub fn process(mut self, file_name: impl Into<String>, text: impl Into<String>) -> Self {
         self.processes.push(Source { path: file_name.into(), text: text.into() });
         self
     }
 
     /// Adds a component from the content of its `.wasm` file.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let grants = Grants { state: vec!["accounts".into()], ..Grants::default() };
+    /// let builder = Engine::builder().project("shop").component("ledger", std::fs::read("ledger.wasm")?, grants);
+    /// assert!(!builder.check().await.has_errors());
+    /// # }
+    /// ```
     pub fn component(mut self, name: impl Into<Name>, bytes: impl Into<Bytes>, grants: Grants) -> Self {
         let name = name.into();
         let place = Place::in_builder("component", &name);
@@ -71,6 +102,21 @@ impl Builder {
     /// Calling it is an outside call: it begins only once all that it rests on is durable, and a process that calls it
     /// is stateful. It may run again after a crash, so send [`Context::step`]'s idempotency key with its requests.
     /// Input that does not fit `I` is the fault `invalid-data`, and a panic is `trap`.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let engine = Engine::builder()
+    ///     .project("shop")
+    ///     .process("pay.yaml", "process: pay\nsteps: [{ call: bank.pay, with: '${input}' }]")
+    ///     .activity("bank.pay", |context: Context, cents: u64| async move {
+    ///         println!("paying {cents} under the key {}", context.step().idempotency_key);
+    ///         Ok(())
+    ///     })
+    ///     .open()
+    ///     .await?;
+    /// engine.run::<()>("pay", &500).await?;
+    /// # }
+    /// ```
     pub fn activity<I, O, F>(
         mut self,
         name: impl Into<Name>,
@@ -88,6 +134,8 @@ impl Builder {
     /// Does [`Builder::activity`] for a function that has no effect but through [`Context::state`].
     ///
     /// It need not wait for the disk, and may be run on data that a conflict or a crash then takes back.
+    ///
+    /// See [`State`](crate::State) for an example.
     pub fn pure_activity<I, O, F>(
         mut self,
         name: impl Into<Name>,
@@ -103,31 +151,57 @@ impl Builder {
     }
 
     /// How long a call to a native activity may take: 30 seconds by default. A step can only shorten it.
+    ///
+    /// See [`Builder`] for an example.
     pub fn activity_timeout(self, timeout: Duration) -> Self {
         Self { activity_timeout: Some(timeout), ..self }
     }
 
     /// Uses these limits in place of the project's `[limits]`.
+    ///
+    /// See [`Builder`] for an example.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
     }
 
     /// Uses this store in place of the project's.
+    ///
+    /// See [`Builder::process`] for an example.
     pub fn store(self, store: Arc<dyn Store>) -> Self {
         Self { store: Some(store), ..self }
     }
 
     /// Runs components in this sandbox, which engines can share. Its own options then bound memory and place the cache.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let shared = Sandbox::new(SandboxOptions::default())?;
+    /// let tenant = || Engine::builder().sandbox(shared.clone()).store(Arc::new(MemoryStore::new())).open();
+    /// let (acme, globex) = (tenant().await?, tenant().await?);
+    /// acme.set_state("stock", "pen", 1.into()).await?;
+    /// assert_eq!(globex.state("stock", "pen").await?, None);
+    /// # }
+    /// ```
     pub fn sandbox(self, sandbox: Sandbox) -> Self {
         Self { sandbox: Some(sandbox), ..self }
     }
 
     /// How much the engine does without being asked: [`Duty::Everything`] by default.
+    ///
+    /// See [`Builder`] for an example.
     pub fn duty(self, duty: Duty) -> Self {
         Self { duty: Some(duty), ..self }
     }
 
     /// Finds all that is wrong with the settings, the components and the processes. It opens no store.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let report = Engine::builder().process("oops.yaml", "process: oops\noutput: ${totl}").check().await;
+    /// assert!(report.has_errors());
+    /// assert_eq!((report.diagnostics[0].line, report.diagnostics[0].message.as_str()), (2, "unknown name `totl`"));
+    /// # }
+    /// ```
     pub async fn check(&self) -> Report {
         match self.set_up().await {
             Ok(setup) => check::all(&setup).await.report,
@@ -138,6 +212,8 @@ impl Builder {
     /// Checks everything, opens the store, makes this the newest version, and takes up its duty.
     ///
     /// If checking finds an error, the store is neither touched nor created.
+    ///
+    /// See [`Builder`] for an example.
     pub async fn open(self) -> Result<Engine, Error> {
         let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let Checked { report, version } = check::all(&setup).await;
@@ -151,6 +227,15 @@ impl Builder {
     ///
     /// It reads `sprag.toml` alone, so the project's other files may be broken or gone, and it compiles a component
     /// only when an instance calls it. With [`Duty::Nothing`], a missing store file is created by the first write.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// Engine::builder().project("shop").open().await?.close(Duration::ZERO).await?;
+    /// std::fs::remove_dir_all("shop/processes")?;
+    /// let engine = Engine::builder().project("shop").open_as_stored().await?;
+    /// assert_eq!(engine.process("quote").await?.mode, Mode::Stateless);
+    /// # }
+    /// ```
     pub async fn open_as_stored(self) -> Result<Engine, Error> {
         let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let report = Report { diagnostics: setup.diagnostics.clone(), processes: Vec::new() };

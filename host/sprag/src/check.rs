@@ -19,6 +19,8 @@ use crate::{
 };
 
 /// What checking found.
+///
+/// See [`Builder::check`](crate::Builder::check) for an example.
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     /// Every error and warning: those of `sprag.toml` and the components first, then those of the processes.
@@ -29,6 +31,8 @@ pub struct Report {
 
 impl Report {
     /// Whether anything keeps the project from running.
+    ///
+    /// See [`Builder::check`](crate::Builder::check) for an example.
     pub fn has_errors(&self) -> bool {
         has_errors(&self.diagnostics)
     }

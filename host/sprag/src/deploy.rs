@@ -16,6 +16,8 @@ use crate::{
 const RESTART: &str = "the node's sprag.toml has changes besides its components, which count only after a restart";
 
 /// The processes and components of a version. Grants are no part of it.
+///
+/// See [`Engine::deploy`] for an example.
 #[derive(Clone, Debug, Default)]
 pub struct Files {
     /// The text of each process file, by its path.
@@ -25,6 +27,8 @@ pub struct Files {
 }
 
 /// What a deployment came to.
+///
+/// See [`Engine::deploy`] for an example.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Deployed {
@@ -41,6 +45,15 @@ impl Engine {
     ///
     /// They take the place of the project's files. What the builder added stays, unless they have its name. The
     /// project's own `sprag.toml` is read again for the components' grants, which then hold for every version.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let mut files = Project::load("shop")?.files()?;
+    /// files.processes.insert("processes/hello.yaml".into(), "process: hello\noutput: hi".into());
+    /// assert!(engine.deploy(files, &Actor::admin()).await?.changed);
+    /// assert_eq!(engine.run::<String>("hello", &()).await?, "hi");
+    /// # }
+    /// ```
     pub async fn deploy(&self, files: Files, by: &Actor) -> Result<Deployed, Error> {
         let Self(opened) = self;
         let _turn = opened.deploying.lock().await;
@@ -61,6 +74,13 @@ impl Engine {
 
     /// Keeps a component's file in the store, once it has compiled, and returns its SHA-256 digest in hexadecimal.
     /// [`component`](crate::EngineCore::component) gives it back, for a deployment that is put together in parts.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.upload(std::fs::read("ledger.wasm")?).await?.len(), 64);
+    /// assert!(engine.upload("not a component").await.is_err());
+    /// # }
+    /// ```
     pub async fn upload(&self, component: impl Into<Bytes>) -> Result<String, EngineError> {
         let bytes = component.into();
         self.0.linker.load(bytes.clone()).await.map_err(|error| EngineError::Invalid(error.to_string()))?;

@@ -3,6 +3,15 @@ use std::fmt;
 use crate::{Diagnostic, EngineError, Instance, Severity, Status, StoreError};
 
 /// Why an engine did not open, or a run gave no result.
+///
+/// ```
+/// # sprag_doc_shop::example! { engine =>
+/// match engine.run::<()>("payout", &-5).await {
+///     Err(Error::Instance(failed)) => assert_eq!(failed.fault.map(|fault| fault.name), Some("declined".into())),
+///     other => panic!("{other:?}"),
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -34,6 +43,12 @@ pub enum Error {
 
 impl Error {
     /// Whether the project, the store or what was sent is to blame, as opposed to an operation or a run that failed.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert!(engine.run::<()>("no-such-process", &()).await.is_err_and(|error| error.is_bad_input()));
+    /// # }
+    /// ```
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Project(_) | Self::Setup(_) | Self::Store(_) => true,

@@ -13,6 +13,8 @@ use crate::{
 };
 
 /// What a native activity knows of its step. It is of use only until the activity returns.
+///
+/// See [`Builder::activity`](crate::Builder::activity) for an example.
 #[derive(Clone)]
 pub struct Context {
     state: State,
@@ -20,16 +22,36 @@ pub struct Context {
 
 impl Context {
     /// The step that is running, with its idempotency key.
+    ///
+    /// See [`Builder::activity`](crate::Builder::activity) for an example.
     pub fn step(&self) -> StepInfo {
         self.state.host.step()
     }
 
     /// What the calls to this component share, if the step is inside a `session` of it.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let twice = "process: twice
+    /// steps: [{ session: tally, steps: [{ call: tally.next }, { call: tally.next, into: count }] }]
+    /// output: ${count}";
+    /// let next = |context: Context, (): ()| async move {
+    ///     let session = context.session().ok_or_else(|| Fault::denied("it needs a session"))?;
+    ///     let count = session.take::<u32>().unwrap_or(0) + 1;
+    ///     session.keep(count);
+    ///     Ok(count)
+    /// };
+    /// let engine = Engine::builder().project("shop").process("twice.yaml", twice).activity("tally.next", next);
+    /// assert_eq!(engine.open().await?.run::<u32>("twice", &()).await?, 2);
+    /// # }
+    /// ```
     pub fn session(&self) -> Option<&Session> {
         self.state.host.session()
     }
 
     /// Every bucket, in the step's transaction.
+    ///
+    /// See [`State`] for an example.
     pub fn state(&self) -> &State {
         &self.state
     }
@@ -38,6 +60,28 @@ impl Context {
 /// Business data, as one step's transaction sees it. If the activity faults, its writes are discarded.
 ///
 /// Pass every error on with `?`: one may mean that the transaction has to run again.
+///
+/// ```
+/// # sprag_doc_shop::example! {
+/// let engine = Engine::builder()
+///     .project("shop")
+///     .process("sweep.yaml", "process: sweep\nsteps: [{ call: till.sweep }]")
+///     .pure_activity("till.sweep", |context: Context, (): ()| async move {
+///         let state = context.state();
+///         let mut total: u64 = state.get("safe", "cents").await?.unwrap_or(0);
+///         for (till, cents) in state.scan::<u64>("tills", "", None, 100).await? {
+///             total += cents;
+///             state.delete("tills", &till).await?;
+///         }
+///         state.set("safe", "cents", &total).await
+///     })
+///     .open()
+///     .await?;
+/// engine.set_state("tills", "front", 250.into()).await?;
+/// engine.run::<()>("sweep", &()).await?;
+/// assert_eq!(engine.state_as("safe", "cents").await?, Some(250));
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct State {
     host: Arc<dyn Host>,
@@ -46,11 +90,15 @@ pub struct State {
 
 impl State {
     /// The value of a key, if it has one. One that does not fit `T` is the fault `invalid-data`.
+    ///
+    /// See [`State`] for an example.
     pub async fn get<T: DeserializeOwned>(&self, bucket: &str, key: &str) -> Result<Option<T>, Fault> {
         self.host.get(bucket, key).await?.map(|value| decode(stored(bucket, key), &value)).transpose()
     }
 
     /// Gives a key a value.
+    ///
+    /// See [`State`] for an example.
     pub async fn set(&self, bucket: &str, key: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Fault> {
         let value = encode(stored(bucket, key), value)?;
         self.limits.check_value(stored(bucket, key), &value)?;
@@ -58,11 +106,15 @@ impl State {
     }
 
     /// Removes a key, if it is there.
+    ///
+    /// See [`State`] for an example.
     pub async fn delete(&self, bucket: &str, key: &str) -> Result<(), Fault> {
         self.host.delete(bucket, key).await
     }
 
     /// Up to `limit` entries whose keys start with `prefix` and sort after `after`. Fewer means that there are no more.
+    ///
+    /// See [`State`] for an example.
     pub async fn scan<T: DeserializeOwned>(
         &self,
         bucket: &str,

@@ -17,6 +17,13 @@ impl Engine {
     /// instance once it has replied, ended or stopped, or after `wait`.
     ///
     /// A wrong signature is [`EngineError::Forbidden`].
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let request = http::Request::post("/?from=bank").body(Bytes::from("hello"))?;
+    /// assert_eq!(engine.webhook("ping", request, Duration::from_secs(10)).await?.result::<String>()?, "begun");
+    /// # }
+    /// ```
     pub async fn webhook(&self, name: &str, request: Request<Bytes>, wait: Duration) -> Result<Instance, EngineError> {
         let (process, verify) = self.find_webhook(name).await?;
         let (mut head, body) = request.into_parts();

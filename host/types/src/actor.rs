@@ -3,6 +3,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Fault, Name};
 
 /// Who is acting. History records the name; tasks and inboxes are matched against the name and the roles.
+///
+/// ```
+/// # use sprag_types::Actor;
+/// let grace = Actor::new("grace", ["approvers", Actor::CLIENT]);
+/// assert!(grace.check().is_ok() && grace.has("approvers") && grace.is_among(&["grace".into()]));
+/// assert!(!grace.is_admin() && Actor::admin().is_admin());
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, minicbor::Encode, minicbor::Decode)]
 pub struct Actor {
     /// The user's name.

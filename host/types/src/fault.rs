@@ -6,6 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Json, Name};
 
 /// Why a step did not produce a result.
+///
+/// ```
+/// # use sprag_types::Fault;
+/// let busy = Fault::new("bank-busy", "the bank asks for patience").with_data(503).retryable();
+/// assert_eq!(busy.to_json().get("data"), Some(&503.into()));
+/// assert!(Fault::timeout("too slow").retryable && !Fault::denied("not yours").retryable);
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, minicbor::Encode, minicbor::Decode)]
 pub struct Fault {
     /// What a `catch` matches, such as `out-of-stock`.

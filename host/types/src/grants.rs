@@ -5,6 +5,12 @@ use serde::{Deserialize, Serialize};
 use crate::units;
 
 /// What the operator lets one component do. The default grants nothing.
+///
+/// ```
+/// # use sprag_types::Grants;
+/// let grants = Grants { state: vec!["stock".into()], memory: 64 << 20, ..Grants::default() };
+/// assert!(!grants.reach_outside());
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Grants {

@@ -5,6 +5,13 @@ use serde::Deserialize;
 use crate::{Fault, Json, units};
 
 /// The bounds on what users send and run: the `[limits]` table of `sprag.toml`.
+///
+/// ```
+/// # use sprag_types::Limits;
+/// let limits = Limits { value_size: 8, ..Limits::default() };
+/// assert!(limits.check_value("the input", &7.into()).is_ok());
+/// assert_eq!(limits.parse_value("the input", "[1, 2, 3, 4, 5]").unwrap_err().name, "limit");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {

@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 /// Short text that is cloned often: the name of a process, step, variable, user or the like.
+///
+/// ```
+/// # use sprag_types::Name;
+/// assert_eq!(Name::from("order").as_str(), "order");
+/// ```
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Name(SmolStr);

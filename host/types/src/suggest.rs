@@ -1,4 +1,9 @@
 /// The candidate that `word` is most likely a misspelling of, if any is close.
+///
+/// ```
+/// # use sprag_types::suggest;
+/// assert_eq!(suggest("stat", ["source", "state"]), Some("state"));
+/// ```
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |text: &str| text.to_lowercase().replace('_', "-");
     let word = fold(word);

@@ -4,6 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A moment, in milliseconds since 1970. It prints and parses as RFC 3339.
+///
+/// ```
+/// # use sprag_types::Time;
+/// let time = Time::from_millis(86_400_000);
+/// assert_eq!(time.to_string(), "1970-01-02T00:00:00.000Z");
+/// assert_eq!(time.since(Time::from_millis(time.millis() - 250)).as_millis(), 250);
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, minicbor::Encode, minicbor::Decode)]
 #[cbor(transparent)]
 pub struct Time(u64);

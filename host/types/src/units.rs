@@ -6,6 +6,12 @@ use bytesize::ByteSize;
 use jiff::{SignedDuration, Span};
 
 /// Parses `30s`, `1h 30m`, `7 days`, `1.5h` or `PT5M`. A day is 24 hours; months and years count from a January.
+///
+/// ```
+/// # use sprag_types::units::*;
+/// assert_eq!(format_duration(parse_duration("90 minutes")?), "1h 30m");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let written = text.trim();
     if written == "0" {
@@ -24,17 +30,27 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// Writes a duration so that [`parse_duration`] reads it back.
+///
+/// See [`parse_duration`] for an example.
 pub fn format_duration(span: Duration) -> String {
     format!("{:#}", SignedDuration::try_from(span).unwrap_or(SignedDuration::MAX))
 }
 
 /// Parses `256 MiB`, `1GB` or a plain count of bytes.
+///
+/// ```
+/// # use sprag_types::units::*;
+/// assert_eq!(parse_size(&format_size(8 << 20))?, 8 << 20);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parse_size(text: &str) -> Result<usize, String> {
     let size = text.trim().parse::<ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
     size.ok_or_else(|| format!("{text:?} is not a size: write a number and a unit, as in 256 MiB"))
 }
 
 /// Writes a size for people to read, rounded.
+///
+/// See [`parse_size`] for an example.
 pub fn format_size(bytes: usize) -> String {
     ByteSize(bytes as u64).display().iec().to_string().replace(".0 ", " ")
 }
@@ -45,7 +61,9 @@ pub mod duration {
 
     /// The usual spellings, for `#[schemars(schema_with = "…")]`.
     pub fn schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": "string", "format": "sprag-duration", "examples": ["500ms", "10s", "1h 30m"] })
+        let part = |unit| format!("([0-9]{{1,6}} ?({unit}) ?)?");
+        let pattern = format!("^(0|{})$", ["d|days?", "h|hours?", "m|minutes?", "s|seconds?", "ms"].map(part).concat());
+        schemars::json_schema!({ "type": "string", "minLength": 1, "pattern": pattern, "examples": ["500ms", "1m 30s"] })
     }
 
     /// Writes it as [`format_duration`](super::format_duration) does.

@@ -22,7 +22,9 @@ use crate::{
 };
 
 const CONNECTIONS: u32 = 512;
-const WINDOWS: u32 = 6;
+const WINDOWS: u32 = 3;
+/// A machine's speed drifts, so the peak is measured anew just before each round.
+const ROUNDS: u32 = 3;
 
 pub async fn measure(settings: &Settings) -> Result<()> {
     let project = Project::new(settings)?;
@@ -30,7 +32,17 @@ pub async fn measure(settings: &Settings) -> Result<()> {
     for clients in [256, 2560] {
         report("overload", &Cell::new("durable-3", 3).measure(&server, clients, settings).await?);
     }
-    // The generator shares the machine, so only of a slow process can it offer ten times what is served.
+    drop(server);
+    for _ in 0..ROUNDS {
+        flood(settings).await?;
+    }
+    Ok(())
+}
+
+/// The generator shares the machine, so only of a slow process can it offer ten times what is served.
+async fn flood(settings: &Settings) -> Result<()> {
+    let project = Project::new(settings)?;
+    let server = Server::start(&project)?;
     let mut peak = 0f64;
     for clients in [16, 256] {
         let figures = Cell::new("heavy", 300).measure(&server, clients, settings).await?;
@@ -62,7 +74,7 @@ pub async fn measure(settings: &Settings) -> Result<()> {
     };
     let mut before = totals().await?;
     for window in 1..=WINDOWS {
-        tokio::time::sleep(4 * settings.time).await;
+        tokio::time::sleep(2 * settings.time).await;
         clients.try_join_next().transpose()?.transpose()?;
         let now = totals().await?;
         let [offered, completed, worth] =

@@ -16,6 +16,8 @@ use crate::{
 };
 
 /// A version becoming the newest.
+///
+/// See [`Engine::deployments`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[non_exhaustive]
 pub struct Deployment {
@@ -61,6 +63,13 @@ impl Engine {
     }
 
     /// The file of a component that has been deployed or uploaded, by its SHA-256 digest in hexadecimal.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let digest = engine.upload(std::fs::read("ledger.wasm")?).await?;
+    /// assert!(engine.component(&digest).await?.starts_with(b"\0asm"));
+    /// # }
+    /// ```
     pub async fn component(&self, digest: &str) -> Result<Bytes> {
         let node = self.node();
         let missing = || Error::NotFound(format!("there is no component `{:.100}`", digest.escape_debug().to_string()));
@@ -68,6 +77,13 @@ impl Engine {
     }
 
     /// Each time that the newest version changed, newest first.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let newest = engine.deployments(&Paging::default()).await?.items.remove(0);
+    /// assert_eq!(engine.instance("o-1", Duration::ZERO).await?.version, newest.version);
+    /// # }
+    /// ```
     pub async fn deployments(&self, paging: &Paging) -> Result<Page<Deployment>> {
         let node = self.node();
         let rows = paging.merge(&node.db, &[Table::Deployments.key()], true).await;
@@ -75,6 +91,13 @@ impl Engine {
     }
 
     /// The processes of the newest version, by name.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let processes = engine.processes(&Paging::default()).await?.items;
+    /// assert_eq!(processes[0].name, "delivery");
+    /// # }
+    /// ```
     pub async fn processes(&self, paging: &Paging) -> Result<Page<Outline>> {
         let version = self.node().latest().await?;
         let Page { items, next } = paging.slice(version.plans.processes.values().collect())?;
@@ -82,6 +105,14 @@ impl Engine {
     }
 
     /// A process of the newest version: its mode, why, and its steps with their boundaries.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let order = engine.process("order").await?;
+    /// assert_eq!(order.mode, Mode::Stateful);
+    /// assert!(order.to_string().contains("approve waits for a person"));
+    /// # }
+    /// ```
     pub async fn process(&self, name: &str) -> Result<Outline> {
         Ok(outline(self.node().latest().await?.process(name)?))
     }

@@ -17,6 +17,8 @@ use crate::{
 };
 
 /// Which instances to list.
+///
+/// See [`Engine::instances`] for an example.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Filter {
     /// Only those of this process.
@@ -27,6 +29,13 @@ pub struct Filter {
 
 impl Engine {
     /// An instance, after waiting up to `wait` for it to end, stop or give its first reply.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let order = engine.instance("o-1", Duration::ZERO).await?;
+    /// assert_eq!((order.status, order.active[0].step.as_str()), (Status::Waiting, "approve"));
+    /// # }
+    /// ```
     pub async fn instance(&self, id: &str, wait: Duration) -> Result<Instance> {
         let node = self.node();
         match async { node.watch(node.find(id).await?, Until::News, wait).await }.await {
@@ -36,12 +45,26 @@ impl Engine {
     }
 
     /// Instances, newest first.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let stopped = Filter { status: Some(Status::Stopped), ..Filter::default() };
+    /// assert_eq!(engine.instances(&stopped, &Paging::default()).await?.items[0].id, "r-1");
+    /// # }
+    /// ```
     pub async fn instances(&self, filter: &Filter, paging: &Paging) -> Result<Page<Summary>> {
         let node = self.node();
         node.once_durable(list(&node, filter, paging).await).await
     }
 
     /// What has happened to an instance, oldest first. A stateless one records only its faults.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let history = engine.history("r-1", &Paging::default()).await?.items;
+    /// assert_eq!(history.last().map(|item| item.event), Some(Happening::Stopped));
+    /// # }
+    /// ```
     pub async fn history(&self, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
         let node = self.node();
         node.once_durable(history(&node, id, paging).await).await
@@ -88,5 +111,5 @@ async fn history_in(db: &Db, table: Table, serial: Serial, paging: &Paging) -> R
     // The head goes first, so while that is there, no row of history was missed.
     let items = db.get(&key).await?.ok_or_else(Error::no_instance).and(items)?;
     let next = Some(from.saturating_add(items.len() as u64)).filter(|next| *next < head.record.history_len);
-    Ok(Page { items, next: next.map(|next| next.to_string()) })
+    Ok(Page { items, next: next.map(Paging::at_index) })
 }

@@ -17,6 +17,8 @@ use crate::{
 };
 
 /// What a message may have besides its channel and data.
+///
+/// See [`Engine::send`] for an example.
 #[derive(Clone, Debug, Default)]
 pub struct Envelope {
     /// It reaches only a `receive` with this key, compared as text.
@@ -30,6 +32,8 @@ pub struct Envelope {
 }
 
 /// What became of a message.
+///
+/// See [`Engine::send`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
     /// Whether it was dropped, as its id had been seen.
@@ -38,6 +42,14 @@ pub struct Sent {
 
 impl Engine {
     /// Publishes a message.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let envelope = Envelope { key: Some("d-1".into()), id: Some("scan-81".into()), ..Envelope::default() };
+    /// assert!(!engine.send("shipped", "parcel 7".into(), envelope.clone()).await?.duplicate);
+    /// assert!(engine.send("shipped", "parcel 7".into(), envelope).await?.duplicate);
+    /// # }
+    /// ```
     pub async fn send(&self, channel: &str, data: Json, envelope: Envelope) -> Result<Sent> {
         let (node, Envelope { key, id, ttl, traceparent }) = (self.node(), envelope);
         node.limits().check_value("the message", &data)?;
@@ -61,6 +73,12 @@ impl Engine {
     }
 
     /// The messages that nobody got, oldest first.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.dead_letters(&Paging::default()).await?.items[0].channel, "returns");
+    /// # }
+    /// ```
     pub async fn dead_letters(&self, paging: &Paging) -> Result<Page<DeadLetter>> {
         let node = self.node();
         let rows = paging.merge(&node.db, &[Table::DeadLetters.key()], false).await;
@@ -68,6 +86,14 @@ impl Engine {
     }
 
     /// Publishes a dead letter again, with a new `ttl` as long as its first.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// for letter in engine.dead_letters(&Paging::default()).await?.items {
+    ///     engine.resend(&letter.id).await?;
+    /// }
+    /// # }
+    /// ```
     pub async fn resend(&self, dead_letter: &str) -> Result<()> {
         async fn resend(work: &mut Work<'_>, id: &str) -> Result<()> {
             let message = wake::take_dead_letter(work, id).await?;
@@ -80,6 +106,14 @@ impl Engine {
     }
 
     /// Deletes a dead letter.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let letter = engine.dead_letters(&Paging::default()).await?.items.remove(0);
+    /// engine.discard(&letter.id).await?;
+    /// assert!(engine.dead_letters(&Paging::default()).await?.items.is_empty());
+    /// # }
+    /// ```
     pub async fn discard(&self, dead_letter: &str) -> Result<()> {
         let node = self.node();
         transact!(node, |work| wake::take_dead_letter(work, dead_letter)).map(drop)

@@ -12,6 +12,8 @@ use sprag_types::{Name, Time};
 use crate::{Engine, Page, Paging, QueueInfo, SoftStop, error::Result, instance::Origin};
 
 /// How a node stands.
+///
+/// See [`Engine::node_info`] for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NodeInfo {
@@ -38,6 +40,8 @@ pub struct NodeInfo {
 }
 
 /// The phases of a soft stop, and the one before it.
+///
+/// See [`Engine::node_info`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
@@ -62,6 +66,8 @@ impl fmt::Display for Phase {
 }
 
 /// Something that is under way: a call, an open session, or an instance that runs between calls.
+///
+/// See [`Engine::activities`] for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RunningActivity {
@@ -115,6 +121,13 @@ impl Progress {
 
 impl Engine {
     /// How the node stands now.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let node = engine.node_info();
+    /// assert_eq!((node.ready, node.phase), (true, Phase::Serving));
+    /// # }
+    /// ```
     pub fn node_info(&self) -> NodeInfo {
         let node = self.node();
         let (soft_stop, phase) = node.shared.stop.progress().unzip();
@@ -133,6 +146,13 @@ impl Engine {
     }
 
     /// What is under way now, oldest first. It changes as it is read, so later pages can miss or repeat items.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.run_with_id::<String>("import", "i-1", &()).await?;
+    /// assert_eq!(engine.activities(&Paging::default())?.items[0].instance, "i-1");
+    /// # }
+    /// ```
     pub fn activities(&self, paging: &Paging) -> Result<Page<RunningActivity>> {
         let (node, mut all) = (self.node(), Vec::new());
         for running in node.queues.running() {
@@ -158,6 +178,12 @@ impl Engine {
     }
 
     /// The `[soft-stop]` table that the engine was opened with.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.soft_stop_settings().drain, Drain::NotStarted);
+    /// # }
+    /// ```
     pub fn soft_stop_settings(&self) -> SoftStop {
         self.node().shared.options.soft_stop.clone()
     }
@@ -166,17 +192,36 @@ impl Engine {
     /// instances go as far as `how` says, and leaves the rest `halted` for the next start. It can still be read.
     ///
     /// If a stop is under way, its policies stand, and only an earlier time-out counts.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.soft_stop(SoftStop { completion: Completion::FinishStep, ..engine.soft_stop_settings() });
+    /// engine.stopped().await?;
+    /// assert_eq!(engine.node_info().phase, Phase::Stopped);
+    /// # }
+    /// ```
     pub fn soft_stop(&self, how: SoftStop) {
         self.node().begin_stop(how);
     }
 
     /// Begins or hurries a stop that spares nothing, not even open sessions and `at-most-once` calls.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.run_with_id::<String>("import", "i-1", &()).await?;
+    /// engine.force_stop();
+    /// engine.stopped().await?;
+    /// assert_eq!(engine.instance("i-1", Duration::ZERO).await?.status, Status::Halted);
+    /// # }
+    /// ```
     pub fn force_stop(&self) {
         self.node().shared.stop.force();
         self.soft_stop(self.soft_stop_settings());
     }
 
     /// Returns once a soft stop, whoever asked for it, is over and all that it left is stored.
+    ///
+    /// See [`Engine::soft_stop`] for an example.
     pub async fn stopped(&self) -> Result<()> {
         let shared = self.node().shared.clone();
         shared.stop.outcome().await

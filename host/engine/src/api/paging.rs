@@ -12,6 +12,18 @@ use crate::{Error, error::Result, rows::RowKey};
 pub(super) const PAGE_BYTES: usize = 8 << 20;
 
 /// Which page of a list to get.
+///
+/// ```
+/// # sprag_doc_shop::example! { engine =>
+/// let (mut next, mut ids) = (Some(Paging { limit: Some(3), cursor: None }), Vec::new());
+/// while let Some(paging) = next {
+///     let page = engine.instances(&Filter::default(), &paging).await?;
+///     next = paging.after(&page);
+///     ids.extend(page.items.into_iter().map(|instance| instance.id));
+/// }
+/// assert_eq!(ids, ["p-1", "r-1", "d-1", "o-1"]);
+/// # }
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Paging {
     /// The `next` of the page before.
@@ -21,6 +33,8 @@ pub struct Paging {
 }
 
 /// Part of a list.
+///
+/// See [`Paging`] for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "{T}Page")]
 pub struct Page<T> {
@@ -32,6 +46,8 @@ pub struct Page<T> {
 
 impl Paging {
     /// The page after `page`, if there is one.
+    ///
+    /// See [`Paging`] for an example.
     pub fn after<T>(&self, page: &Page<T>) -> Option<Self> {
         page.next.clone().map(|next| Self { cursor: Some(next), limit: self.limit })
     }
@@ -40,25 +56,35 @@ impl Paging {
         self.limit.unwrap_or(100).clamp(1, 1000)
     }
 
-    fn bad_cursor() -> Error {
-        Error::Invalid("the cursor is not the `next` of a page of this list".into())
+    /// Every cursor is bytes in hexadecimal.
+    fn position(&self) -> Result<Option<Vec<u8>>> {
+        let unfit = |_| Error::Invalid("the cursor is not the `next` of a page of this list".into());
+        self.cursor.as_ref().map(hex::decode).transpose().map_err(unfit)
     }
 
     /// A page of a list that is in memory. The cursor is an index.
     pub(super) fn slice<T>(&self, all: Vec<T>) -> Result<Page<T>> {
         let from = usize::try_from(self.index()?).unwrap_or(usize::MAX);
         let next = Some(from.saturating_add(self.limit())).filter(|next| *next < all.len());
-        Ok(Page { items: all.into_iter().skip(from).take(self.limit()).collect(), next: next.map(|it| it.to_string()) })
+        Ok(Page {
+            items: all.into_iter().skip(from).take(self.limit()).collect(),
+            next: next.map(|next| Self::at_index(next as u64)),
+        })
     }
 
     pub(super) fn index(&self) -> Result<u64> {
-        self.cursor.as_deref().map_or(Ok(0), str::parse).map_err(|_| Self::bad_cursor())
+        let bytes = self.position()?.unwrap_or_default();
+        Ok(bytes.into_iter().fold(0u64, |index, byte| index.saturating_mul(256).saturating_add(byte.into())))
+    }
+
+    pub(super) fn at_index(index: u64) -> String {
+        hex::encode(index.to_be_bytes())
     }
 
     /// The next rows under several prefixes, merged by the rest of their keys, which is all that is returned of
     /// those. The cursor is the last such rest.
     pub(super) async fn merge(&self, db: &Db, prefixes: &[RowKey], reverse: bool) -> Result<Page<(Bytes, Bytes)>> {
-        let cursor = self.cursor.as_ref().map(hex::decode).transpose().map_err(|_| Self::bad_cursor())?;
+        let cursor = self.position()?;
         let (limit, mut merged) = (self.limit(), BTreeMap::new());
         let mut horizons = Vec::new();
         for prefix in prefixes {

@@ -31,12 +31,27 @@ fn may_see(actor: Option<&Actor>, task: &Task) -> bool {
 
 impl Engine {
     /// Open tasks, oldest first: those that `actor` may see, or all; of one instance, or of all.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let grace = Actor::new("grace", ["approvers"]);
+    /// assert_eq!(engine.tasks(Some(&grace), None, &Paging::default()).await?.items[0].title, "Approve the order");
+    /// # }
+    /// ```
     pub async fn tasks(&self, actor: Option<&Actor>, instance: Option<&str>, paging: &Paging) -> Result<Page<Task>> {
         let node = self.node();
         node.once_durable(list_tasks(&node, actor, instance, paging).await).await
     }
 
     /// One open task, if `actor` may see it.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let id = engine.tasks(None, Some("o-1"), &Paging::default()).await?.items.remove(0).id;
+    /// assert_eq!(engine.task(&id, None).await?.step, "approve");
+    /// assert!(engine.task(&id, Some(&Actor::new("bob", ["buyers"]))).await.is_err());
+    /// # }
+    /// ```
     pub async fn task(&self, id: &str, actor: Option<&Actor>) -> Result<Task> {
         let node = self.node();
         let serial = Serial::parse(id).ok_or_else(|| no_task(id))?;
@@ -45,16 +60,30 @@ impl Engine {
     }
 
     /// Makes the actor a task's holder, so that nobody else can complete it.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let grace = Actor::new("grace", ["approvers"]);
+    /// let id = engine.tasks(Some(&grace), None, &Paging::default()).await?.items.remove(0).id;
+    /// assert_eq!(engine.claim(&id, &grace).await?.holder, Some("grace".into()));
+    /// assert_eq!(engine.assign(&id, &"ada".into(), &grace).await?.holder, Some("ada".into()));
+    /// assert_eq!(engine.release(&id, &Actor::admin()).await?.holder, None);
+    /// # }
+    /// ```
     pub async fn claim(&self, task: &str, by: &Actor) -> Result<Task> {
         Ok(self.node().act(task, by, TaskAction::Claim).await?.task)
     }
 
     /// Frees a task. Its holder may, and administrators.
+    ///
+    /// See [`Engine::claim`] for an example.
     pub async fn release(&self, task: &str, by: &Actor) -> Result<Task> {
         Ok(self.node().act(task, by, TaskAction::Release).await?.task)
     }
 
     /// Makes another user a task's holder. Only an administrator's choice need not be among those whom it is for.
+    ///
+    /// See [`Engine::claim`] for an example.
     pub async fn assign(&self, task: &str, to: &Name, by: &Actor) -> Result<Task> {
         check_name("the user", to)?;
         Ok(self.node().act(task, by, TaskAction::Assign(to)).await?.task)
@@ -64,6 +93,15 @@ impl Engine {
     ///
     /// With `claim_next`, it waits that long for the instance's next task, which is created claimed for the actor if
     /// it is open to them, and returned as the instance's `task`.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let grace = Actor::new("grace", ["approvers"]);
+    /// let task = engine.tasks(Some(&grace), None, &Paging::default()).await?.items.remove(0);
+    /// engine.complete(&task.id, true.into(), None, &grace).await?;
+    /// assert!(engine.instance(&task.instance, Duration::from_secs(10)).await?.result::<bool>()?);
+    /// # }
+    /// ```
     pub async fn complete(
         &self,
         task: &str,
@@ -80,6 +118,15 @@ impl Engine {
     }
 
     /// The notices for an actor and their groups and, for an administrator, the work items. Oldest first.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let bob = Actor::new("bob", ["buyers"]);
+    /// let notice = engine.inbox(&bob, &Paging::default()).await?.items.remove(0);
+    /// assert_eq!((notice.kind, notice.title.as_str()), (InboxKind::Notice, "An order has come"));
+    /// engine.dismiss(&notice.id, &bob).await?;
+    /// # }
+    /// ```
     pub async fn inbox(&self, actor: &Actor, paging: &Paging) -> Result<Page<InboxItem>> {
         let node = self.node();
         let mut prefixes = under_each_name(Table::Notices, actor);
@@ -88,6 +135,8 @@ impl Engine {
     }
 
     /// Takes a notice out of the actor's inbox, and out of those of their groups.
+    ///
+    /// See [`Engine::inbox`] for an example.
     pub async fn dismiss(&self, notice: &str, by: &Actor) -> Result<()> {
         async fn dismiss(work: &mut Work<'_>, serial: Serial, actor: &Actor) -> Result<bool> {
             for key in under_each_name(Table::Notices, actor).into_iter().map(|prefix| prefix.raw(serial.0)) {

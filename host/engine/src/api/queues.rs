@@ -13,6 +13,8 @@ use crate::{
 };
 
 /// How a queue stands.
+///
+/// See [`Engine::queues`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct QueueInfo {
@@ -38,12 +40,30 @@ impl Node {
 
 impl Engine {
     /// The queues, by name.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let queue = engine.queues(&Paging::default())?.items.remove(0);
+    /// assert_eq!((queue.name.as_str(), queue.concurrency), ("default", 256));
+    /// # }
+    /// ```
     pub fn queues(&self, paging: &Paging) -> Result<Page<QueueInfo>> {
         paging.slice(self.node_info().queues)
     }
 
     /// Has a queue give no more turns, until it is unblocked or the node restarts. Running instances finish their
     /// turn, and open sessions go on. New instances join the line.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.block_queue("default")?;
+    /// let payout = engine.start("payout", 500.into(), Start::default()).await?;
+    /// engine.drain_queue("default", Drain::All).await?;
+    /// assert_eq!(engine.instance(&payout.id, Duration::ZERO).await?.status, Status::Halted);
+    /// engine.unblock_queue("default").await?;
+    /// assert_eq!(engine.instance(&payout.id, Duration::from_secs(10)).await?.status, Status::Completed);
+    /// # }
+    /// ```
     pub fn block_queue(&self, name: &str) -> Result<QueueInfo> {
         let node = self.node();
         let queue = node.queue(name)?;
@@ -54,6 +74,8 @@ impl Engine {
 
     /// Takes instances out of a queue's line. They are `halted` until it is unblocked, they are resumed, or the node
     /// restarts.
+    ///
+    /// See [`Engine::block_queue`] for an example.
     pub async fn drain_queue(&self, name: &str, drain: Drain) -> Result<QueueInfo> {
         let node = self.node();
         let queue = node.queue(name)?;
@@ -71,6 +93,8 @@ impl Engine {
     }
 
     /// Lets a queue give turns again, and puts back the instances that were drained from it.
+    ///
+    /// See [`Engine::block_queue`] for an example.
     pub async fn unblock_queue(&self, name: &str) -> Result<QueueInfo> {
         let node = self.node();
         let queue = node.queue(name)?;

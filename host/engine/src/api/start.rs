@@ -20,6 +20,8 @@ use crate::{
 };
 
 /// How to start an instance.
+///
+/// See [`Engine::start`] for an example.
 #[derive(Clone, Debug, Default)]
 pub struct Start {
     /// An id of the caller's choosing, which makes the start safe to repeat.
@@ -43,6 +45,14 @@ impl Engine {
     /// Starts an instance of the newest version of a process, and returns it as it is after `how.wait`.
     ///
     /// The same id again returns the same instance; with another process or input, it is refused.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let how = Start { id: Some("q-1".into()), wait: Duration::from_secs(10), ..Start::default() };
+    /// let quote = engine.start("quote", Json::of(&json!({ "price": 19.99, "count": 3 }))?, how).await?;
+    /// assert_eq!(quote.result::<f64>()?, 59.97);
+    /// # }
+    /// ```
     pub async fn start(&self, process: &str, input: Json, how: Start) -> Result<Instance> {
         let node = self.node();
         node.admit()?;

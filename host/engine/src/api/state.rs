@@ -16,6 +16,8 @@ use crate::{
 const KEY_BYTES: usize = 1024;
 
 /// One key of a bucket.
+///
+/// See [`Engine::list_state`] for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StateEntry {
     /// The key.
@@ -70,6 +72,12 @@ pub(super) async fn write(work: &mut Work<'_>, key: &RowKey, value: Option<&Json
 
 impl Engine {
     /// The value of a key, if it has one.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.state("stock", "pen").await?, Some(10.into()));
+    /// # }
+    /// ```
     pub async fn state(&self, bucket: &str, key: &str) -> Result<Option<Json>> {
         let node = self.node();
         let row = node.db.get(&state_key(bucket, key)?).await?;
@@ -77,6 +85,13 @@ impl Engine {
     }
 
     /// Gives a key a value, in a transaction of its own.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.set_state("stock", "ink", 3.into()).await?;
+    /// assert_eq!(engine.state_as("stock", "ink").await?, Some(3));
+    /// # }
+    /// ```
     pub async fn set_state(&self, bucket: &str, key: &str, value: Json) -> Result<()> {
         let (node, key) = (self.node(), state_key(bucket, key)?);
         node.limits().check_value("the value", &value)?;
@@ -84,6 +99,12 @@ impl Engine {
     }
 
     /// Removes a key. Returns whether it was there.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert!(engine.delete_state("stock", "pen").await?);
+    /// # }
+    /// ```
     pub async fn delete_state(&self, bucket: &str, key: &str) -> Result<bool> {
         async fn delete(work: &mut Work<'_>, key: &RowKey) -> Result<bool> {
             let exists = work.txn.get(key).await?.is_some();
@@ -97,6 +118,12 @@ impl Engine {
     }
 
     /// The entries of a bucket whose keys start with `prefix`, in the order of their UTF-8 bytes.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.list_state("stock", "p", &Paging::default()).await?.items[0].key, "pen");
+    /// # }
+    /// ```
     pub async fn list_state(&self, bucket: &str, prefix: &str, paging: &Paging) -> Result<Page<StateEntry>> {
         let node = self.node();
         let rows = paging.merge(&node.db, &[state_key(bucket, prefix)?], false).await;

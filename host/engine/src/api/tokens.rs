@@ -23,6 +23,8 @@ const ID_LEN: usize = 16;
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
 
 /// What is known of a token. It is of no use for getting in.
+///
+/// See [`Engine::create_token`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Token {
@@ -37,6 +39,8 @@ pub struct Token {
 }
 
 /// A token that has just been made. It cannot be shown again.
+///
+/// See [`Engine::create_token`] for an example.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NewToken {
@@ -80,6 +84,7 @@ fn describe(hash: &[u8], row: &[u8]) -> Result<Token> {
 
 impl NewToken {
     /// A new secret, of the form that every token has.
+    #[doc(hidden)]
     pub fn secret() -> Result<String> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)
@@ -90,6 +95,16 @@ impl NewToken {
 
 impl Engine {
     /// Makes a token for a user.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let new = engine.create_token(&Actor::new("portal", [Actor::CLIENT])).await?;
+    /// assert!(engine.authenticate(&new.token).await?.is_some_and(|actor| actor.name == "portal"));
+    /// let listed = engine.tokens(&Paging::default()).await?.items.remove(0);
+    /// engine.revoke_token(&listed.id).await?;
+    /// assert!(engine.authenticate(&new.token).await?.is_none());
+    /// # }
+    /// ```
     pub async fn create_token(&self, actor: &Actor) -> Result<NewToken> {
         actor.check()?;
         let (node, token) = (self.node(), NewToken::secret()?);
@@ -103,12 +118,16 @@ impl Engine {
     }
 
     /// The tokens that have not been revoked, by id.
+    ///
+    /// See [`Engine::create_token`] for an example.
     pub async fn tokens(&self, paging: &Paging) -> Result<Page<Token>> {
         let node = self.node();
         node.once_durable(paging.merge(&node.db, &[all()], false).await).await?.decode(|hash, row| describe(hash, row))
     }
 
     /// Makes the token with this id useless, at once and for good.
+    ///
+    /// See [`Engine::create_token`] for an example.
     pub async fn revoke_token(&self, id: &str) -> Result<()> {
         async fn revoke(work: &mut Work<'_>, id: &str) -> Result<()> {
             let missing =
@@ -126,6 +145,8 @@ impl Engine {
     }
 
     /// Whose token this is, if anyone's. Only its hash is looked up, so the time taken says nothing about any token.
+    ///
+    /// See [`Engine::create_token`] for an example.
     pub async fn authenticate(&self, token: impl AsRef<[u8]>) -> Result<Option<Arc<Actor>>> {
         let (node, hash) = (self.node(), Hash::from(Sha256::digest(token)));
         let cache = &node.shared.tokens.0;

@@ -8,7 +8,7 @@ use sprag_types::Name;
 use super::{
     files::{DataFile, Folder, Place},
     lookup::stored,
-    pass::{Pass, SLICE},
+    pass::Pass,
     purge::ended_key,
 };
 use crate::{
@@ -41,7 +41,7 @@ impl Pass<'_> {
             None => Vec::new(),
         };
         let (mut txn, mut places) = (db.begin(), places.into_iter());
-        for slice in new.chunks(SLICE) {
+        for slice in new.chunks(self.pace.slice()) {
             for instance in slice {
                 self.write_record(&db, &mut txn, instance, places.next()).await?;
             }

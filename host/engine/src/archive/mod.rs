@@ -62,6 +62,8 @@ pub trait ArchiveHost: Send + Sync {
 }
 
 /// What one archive pass did.
+///
+/// See [`Engine::archive`](crate::Engine::archive) for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Archived {

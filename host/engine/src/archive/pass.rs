@@ -15,8 +15,6 @@ use crate::{
     serial::Serial,
 };
 
-/// How many instances are read, written or deleted between two rests.
-pub(super) const SLICE: usize = 32;
 /// A batch ends early once its instances take this much memory.
 const BATCH_BYTES: usize = 32 << 20;
 /// The first pass comes no later than this after the start, or a node that restarts often would never archive.
@@ -33,6 +31,14 @@ pub(super) struct Pass<'n> {
 
 impl Engine {
     /// Runs one archive pass now, after any that is under way.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.terminate("o-1", &Actor::admin()).await?;
+    /// assert_eq!(engine.archive().await?.archived, 1); // This project has `after = "0s"`.
+    /// assert!(engine.instance("o-1", Duration::ZERO).await?.archived);
+    /// # }
+    /// ```
     pub async fn archive(&self) -> Result<Archived> {
         let node = self.node();
         let none = || Error::Refused("this engine has no archive, as it was not opened from a project".into());
@@ -82,7 +88,7 @@ impl Pass<'_> {
             let index = status_index(None, status);
             let mut rest = index.range().before(&index.raw(horizon.0));
             loop {
-                let rows = node.db.scan(rest.clone(), Limit::rows(SLICE)).await?;
+                let rows = node.db.scan(rest.clone(), Limit::rows(self.pace.slice())).await?;
                 let Some((last, _)) = rows.last() else { break };
                 rest = rest.after(last);
                 for (key, _) in &rows {
@@ -135,7 +141,7 @@ impl Pass<'_> {
             },
             false => false,
         };
-        for slice in batch.chunks(SLICE) {
+        for slice in batch.chunks(self.pace.slice()) {
             let count = self.delete(slice, is_archived).await?;
             *(if is_archived { &mut self.done.archived } else { &mut self.done.deleted }) += count as u64;
             self.node.shared.archivist.progress.add(count);

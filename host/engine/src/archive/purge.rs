@@ -3,10 +3,7 @@
 use sprag_store::{Bytes, Db, Limit, Range};
 use sprag_types::{Name, Time};
 
-use super::{
-    files::DataFile,
-    pass::{Pass, SLICE},
-};
+use super::{files::DataFile, pass::Pass};
 use crate::{
     error::Result,
     instance::{Head, delete_under, id_key},
@@ -37,12 +34,12 @@ impl Pass<'_> {
         if let Some(cutoff) = age.and_then(|age| node.now().millis().checked_sub(age)) {
             let due = |table: Table| table.key().range().before(&table.key().number(cutoff + 1));
             let mut rest = due(Table::Ended);
-            while let Some(rows) = next(db, &mut rest, SLICE).await? {
+            while let Some(rows) = next(db, &mut rest, self.pace.slice()).await? {
                 self.done.purged += transact!(lazily node, in db, |work| forget(work, &rows)).0?;
                 self.pace.rest().await;
             }
             let mut rest = due(Table::DataFiles);
-            while let Some(rows) = next(db, &mut rest, SLICE).await? {
+            while let Some(rows) = next(db, &mut rest, self.pace.slice()).await? {
                 let mut txn = db.begin();
                 for (key, _) in rows {
                     DataFile::of_key(&key)?.remove(&self.settings.folder).await?;

@@ -23,6 +23,8 @@ const HEAD_BYTES: usize = 768;
 const ROW_BYTES: usize = 16 << 10;
 
 /// One thing that happened to an instance.
+///
+/// See [`Engine::history`](crate::Engine::history) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HistoryItem {
     /// The step, unless it happened to the instance as a whole.

@@ -17,6 +17,13 @@ use crate::{
 };
 
 /// How an instance stands.
+///
+/// ```
+/// # use sprag_engine::Status;
+/// // A failed instance can still be reprocessed, and a stopped one repaired.
+/// assert!(Status::Failed.has_ended() && !Status::Failed.is_final());
+/// assert!(Status::Stopped.is_settled() && !Status::Stopped.has_ended());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
@@ -64,16 +71,22 @@ impl Status {
     }
 
     /// Whether nothing can move the instance again, except that a parent may cancel a child that has completed.
+    ///
+    /// See [`Status`] for an example.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Cancelled | Self::Terminated)
     }
 
     /// Whether the instance has ended. One that failed has, until it is reprocessed.
+    ///
+    /// See [`Status`] for an example.
     pub fn has_ended(self) -> bool {
         self.is_final() || self == Self::Failed
     }
 
     /// Whether the instance has ended or stopped, which is what callers wait for.
+    ///
+    /// See [`Status`] for an example.
     pub fn is_settled(self) -> bool {
         self.has_ended() || self == Self::Stopped
     }

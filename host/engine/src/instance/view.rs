@@ -13,6 +13,8 @@ use crate::Task;
 const ACTIVE_SHOWN: usize = 1000;
 
 /// One run of a process.
+///
+/// See [`Engine::instance`](crate::Engine::instance) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Instance {
     /// The id that its caller chose, or else one that the engine made.
@@ -63,6 +65,8 @@ pub struct Instance {
 
 impl Instance {
     /// Its reply, or else its output, as a Rust type.
+    ///
+    /// See [`Engine::start`](crate::Engine::start) for an example.
     pub fn result<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         if self.replied { self.reply.to() } else { self.output.to() }
     }
@@ -99,6 +103,8 @@ impl From<Summary> for Instance {
 }
 
 /// Where one branch of an instance is.
+///
+/// See [`Engine::instance`](crate::Engine::instance) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Active {
     /// The step.
@@ -130,6 +136,8 @@ pub struct Active {
 }
 
 /// What a branch is doing.
+///
+/// See [`Engine::instance`](crate::Engine::instance) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActiveState {
@@ -144,6 +152,8 @@ pub enum ActiveState {
 }
 
 /// An instance in a list.
+///
+/// See [`Engine::instances`](crate::Engine::instances) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     /// Its id.

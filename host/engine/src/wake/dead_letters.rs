@@ -15,6 +15,8 @@ use crate::{
 };
 
 /// A message that nobody got within its `ttl`.
+///
+/// See [`Engine::dead_letters`](crate::Engine::dead_letters) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetter {
     /// What it is sent again or deleted by.

@@ -14,6 +14,8 @@ use crate::{
 };
 
 /// A notice, or a step that needs an administrator.
+///
+/// See [`Engine::inbox`](crate::Engine::inbox) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct InboxItem {
     /// A notice is dismissed by this. A work item goes when its step is repaired or reprocessed.
@@ -46,6 +48,8 @@ pub struct InboxItem {
 }
 
 /// The kinds of [`InboxItem`].
+///
+/// See [`Engine::inbox`](crate::Engine::inbox) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]

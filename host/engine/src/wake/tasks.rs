@@ -24,6 +24,8 @@ use crate::{
 };
 
 /// Work that waits for a person.
+///
+/// See [`Engine::tasks`](crate::Engine::tasks) for an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 pub struct Task {
     /// Its id.
@@ -67,6 +69,13 @@ pub struct Task {
 
 impl Task {
     /// Whether the actor may claim and complete it, were it free.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let task = engine.tasks(None, Some("o-1"), &Paging::default()).await?.items.remove(0);
+    /// assert!(task.is_open_to(&Actor::new("grace", ["approvers"])));
+    /// # }
+    /// ```
     pub fn is_open_to(&self, actor: &Actor) -> bool {
         !actor.is_among(&self.except) && (actor.is_admin() || actor.is_among(&self.people))
     }

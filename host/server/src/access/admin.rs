@@ -13,6 +13,8 @@ use subtle::ConstantTimeEq;
 const TOKEN_FILE: &str = "token";
 
 /// Who the built-in administrator is. By default nobody is, and only tokens in the store work.
+///
+/// See [`router_with`](crate::router_with) for an example.
 #[derive(Clone, Default)]
 pub struct Access {
     /// The token's hash.
@@ -21,6 +23,8 @@ pub struct Access {
 
 impl Access {
     /// Whoever has this token. Spaces around it do not count, and an empty one is nobody's.
+    ///
+    /// See [`router_with`](crate::router_with) for an example.
     pub fn admin_token(token: String) -> Self {
         Self { admin: Some(token.trim()).filter(|token| !token.is_empty()).map(|token| Sha256::digest(token).into()) }
     }
@@ -28,6 +32,13 @@ impl Access {
     /// Whoever has the token in `SPRAG_TOKEN`, or else the one in the file `token` of a project's `.sprag` folder.
     ///
     /// That file is generated, for its owner's eyes only, if it is missing. With no folder either, it is nobody.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let access = sprag_server::Access::from_environment(engine.data_dir())?;
+    /// let app = sprag_server::router_with(engine, access);
+    /// # }
+    /// ```
     pub fn from_environment(data_dir: Option<&Path>) -> io::Result<Self> {
         let unfit = || io::Error::new(ErrorKind::InvalidInput, "SPRAG_TOKEN has a character that no header can carry");
         let given = env::var_os("SPRAG_TOKEN").unwrap_or_default().into_string().map_err(|_| unfit())?;
@@ -52,6 +63,8 @@ impl fmt::Debug for Access {
 }
 
 /// The administrator's token that [`Access::from_environment`] generated into a project's `.sprag` folder.
+///
+/// See [`router`](crate::router) for an example.
 pub fn stored_admin_token(data_dir: &Path) -> Option<String> {
     read(&data_dir.join(TOKEN_FILE)).ok()
 }

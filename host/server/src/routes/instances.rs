@@ -10,7 +10,7 @@ use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Caller, Client, Reader},
     body::Value,
-    extract::{PageQuery, Path, Query, Span, Traceparent},
+    extract::{CURSOR, ID, PageQuery, Path, Query, Span, Traceparent},
     response::{Progress, Reply, Result},
 };
 
@@ -18,7 +18,7 @@ use crate::{
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct StartQuery {
     /// Makes the start safe to repeat: the same id returns the same instance.
-    #[schemars(regex(pattern = r"^[^\x00-\x1f\x7f-\x9f]+$"), length(max = 512))]
+    #[schemars(regex(pattern = ID), length(max = 512))]
     id: Option<Name>,
     /// How long to wait for it to reply, end or stop: 10 seconds unless given.
     wait: Option<Span>,
@@ -49,10 +49,12 @@ pub(super) async fn start(
 #[serde(deny_unknown_fields)]
 pub(super) struct ListQuery {
     /// Only those of this process.
+    #[schemars(regex(pattern = ID))]
     process: Option<Name>,
     /// Only those with this status.
     status: Option<Status>,
     /// The `next` of the page before.
+    #[schemars(regex(pattern = CURSOR))]
     cursor: Option<String>,
     /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,

@@ -10,7 +10,7 @@ use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Anyone, Caller},
     body::{Fields, Value},
-    extract::{Nothing, PageQuery, Path, Query, Span},
+    extract::{CURSOR, ID, Nothing, PageQuery, Path, Query, Span},
     response::{NoContent, Reply, Result},
 };
 
@@ -20,6 +20,7 @@ pub(super) struct TasksQuery {
     /// Only those of this instance.
     instance: Option<Name>,
     /// The `next` of the page before.
+    #[schemars(regex(pattern = CURSOR))]
     cursor: Option<String>,
     /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,
@@ -66,6 +67,7 @@ pub(super) async fn release(
 pub(super) struct Assignment {
     /// Its new holder.
     #[serde(alias = "user")]
+    #[schemars(regex(pattern = ID))]
     to: Name,
 }
 

@@ -10,7 +10,7 @@ use super::Api;
 use crate::{
     access::{Admin, Caller, Viewer},
     body::Value,
-    extract::{Nothing, PageQuery, Path, Query},
+    extract::{CURSOR, Nothing, PageQuery, Path, Query},
     response::{NoContent, Problem, Reply, Result},
 };
 
@@ -20,6 +20,7 @@ pub(super) struct ListQuery {
     /// Only keys that start with this.
     prefix: String,
     /// The `next` of the page before.
+    #[schemars(regex(pattern = CURSOR))]
     cursor: Option<String>,
     /// The most items to return: 100 unless given, and never more than 1,000.
     limit: Option<NonZeroUsize>,

@@ -12,7 +12,7 @@ use super::Api;
 use crate::{
     access::{Admin, Caller},
     body::Fields,
-    extract::{Nothing, PageQuery, Path, Query},
+    extract::{Nothing, PageQuery, Path, Query, USER},
     openapi::{Describe, Operation},
     response::{NoContent, Reply, Result},
 };
@@ -21,9 +21,11 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub(super) struct User {
     /// The user's name, which history records.
+    #[schemars(regex(pattern = USER))]
     user: Name,
     /// `admin`, `client`, `viewer`, `delegate`, or groups for tasks.
     #[serde(default)]
+    #[schemars(inner(regex(pattern = USER)))]
     roles: Vec<Name>,
 }
 

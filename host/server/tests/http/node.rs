@@ -38,6 +38,9 @@ async fn a_queue_is_blocked_fills_up_is_drained_and_goes_on() {
     ] {
         assert!(page.lines().any(|found| found == line), "{line} is not in\n{page}");
     }
+    for metric in page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(include_str!("../../../../docs/operating.md").contains(&format!("`{metric}")), "{metric}");
+    }
 }
 
 #[tokio::test]

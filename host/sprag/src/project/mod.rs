@@ -26,6 +26,16 @@ const CONFIG_FILE: &str = "sprag.toml";
 const CONFIG_SIZE: usize = 1 << 20;
 
 /// A folder with a `sprag.toml`, as that file describes it.
+///
+/// ```
+/// # sprag_doc_shop::example! {
+/// let project = Project::load("shop")?;
+/// assert_eq!(project.data_dir(), project.dir().join(".sprag"));
+/// assert_eq!((project.limits(), project.soft_stop_timeout()), (&Limits::default(), Duration::from_secs(25)));
+/// assert!(project.builds().is_empty());
+/// assert!(project.files()?.processes.contains_key("processes/quote.yaml"));
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Project {
     dir: PathBuf,
@@ -38,6 +48,8 @@ pub struct Project {
 
 impl Project {
     /// Reads `sprag.toml`, and nothing else. It creates nothing.
+    ///
+    /// See [`Project`] for an example.
     pub fn load(dir: impl Into<PathBuf>) -> Result<Self, Error> {
         let (project, mut diagnostics) = Self::read(dir.into()).map_err(|error| Error::Project(vec![*error]))?;
         diagnostics.extend(check::declarations(&project.components, &[]));
@@ -72,16 +84,22 @@ impl Project {
     }
 
     /// The project's folder, as an absolute path.
+    ///
+    /// See [`Project`] for an example.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
     /// Its `.sprag` folder, which may not exist yet.
+    ///
+    /// See [`Project`] for an example.
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
     }
 
     /// The name and `build` command of each component that has one, in the order of `sprag.toml`.
+    ///
+    /// See [`Project`] for an example.
     pub fn builds(&self) -> Vec<(&str, &str)> {
         let mut components: Vec<_> = self.components.iter().collect();
         components.sort_by_key(|component| component.place.offset());
@@ -89,16 +107,22 @@ impl Project {
     }
 
     /// Its `[limits]`.
+    ///
+    /// See [`Project`] for an example.
     pub fn limits(&self) -> &Limits {
         &self.config.limits
     }
 
     /// `[soft-stop] timeout`: how long running work gets when the node is asked to stop.
+    ///
+    /// See [`Project`] for an example.
     pub fn soft_stop_timeout(&self) -> Duration {
         self.config.soft_stop.timeout
     }
 
     /// Reads its processes and components, to [deploy](crate::Engine::deploy) them elsewhere. They are not checked.
+    ///
+    /// See [`Project`] for an example.
     pub fn files(&self) -> Result<Files, Error> {
         let (mut files, mut errors) = (Files::default(), Vec::new());
         for component in &self.components {
@@ -126,6 +150,13 @@ impl std::fmt::Debug for Project {
 }
 
 /// Makes sure that a project's `.sprag` folder exists, for its owner's eyes only and out of version control.
+///
+/// ```
+/// # sprag_doc_shop::example! {
+/// create_data_dir(Project::load("shop")?.data_dir())?;
+/// assert_eq!(std::fs::read_to_string("shop/.sprag/.gitignore")?, "*\n");
+/// # }
+/// ```
 pub fn create_data_dir(dir: &Path) -> io::Result<()> {
     let create = || {
         let mut builder = fs::DirBuilder::new();

@@ -44,6 +44,12 @@ impl Default for Faults {
 }
 
 /// A store that lasts as long as its handles do. Clones share the rows.
+///
+/// ```
+/// # use sprag_store::{MemoryStore, Store};
+/// let store = MemoryStore::new();
+/// let after_a_power_cut: std::sync::Arc<dyn Store> = std::sync::Arc::new(store.crash());
+/// ```
 #[derive(Clone)]
 pub struct MemoryStore {
     medium: Arc<Mutex<Medium>>,

@@ -17,12 +17,27 @@ pub use text::JsonError;
 use crate::Name;
 
 /// The members of a JSON object, in key order.
+///
+/// See [`Json`] for an example.
 pub type Object = BTreeMap<Name, Json>;
 
 /// An immutable JSON value that is cheap to clone.
 ///
 /// A value read from text stays text, so it passes from a request to a guest to the store untouched, with every
 /// digit of its numbers. Looking inside parses one level, once. A value built from others shares them.
+///
+/// ```
+/// # use sprag_types::{Json, View};
+/// let order = Json::parse(r#"{"id": 12345678901234567890123, "lines": ["pen"]}"#)?;
+/// assert_eq!(order.get("id").map(Json::to_string).as_deref(), Some("12345678901234567890123"));
+/// assert_eq!(order.get("lines").and_then(Json::as_array), Some(&["pen".into()][..]));
+///
+/// let built = Json::object([("counts", Json::array([1.into(), 2.into()]))]);
+/// assert_eq!(built, Json::of(&std::collections::BTreeMap::from([("counts", [1, 2])]))?);
+/// assert!(matches!(built.view(), View::Object(members) if members.len() == 1));
+/// assert_eq!(Json::from(7).to::<u8>()?, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Json(Repr);
 
@@ -57,6 +72,8 @@ enum Tree {
 }
 
 /// The outermost level of a [`Json`].
+///
+/// See [`Json`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum View<'a> {
     /// `null`.

@@ -3,6 +3,12 @@ use std::fmt;
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
 /// A JSON number, exactly as it was written.
+///
+/// ```
+/// # use sprag_types::{Json, View};
+/// assert!(matches!(Json::parse("42")?.view(), View::Number(number) if number.as_i64() == Some(42)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub enum Number<'a> {
     /// A plain integer that fits in 64 bits.

@@ -15,6 +15,11 @@ use super::{Json, Node, Repr, Text, Tree};
 use crate::Name;
 
 /// Why text is not a [`Json`]. The message follows the name of the thing: "the input is not valid JSON: …".
+///
+/// ```
+/// # use sprag_types::{Json, JsonError};
+/// assert!(matches!(Json::parse("{"), Err(JsonError::Invalid(_))));
+/// ```
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     /// It breaks JSON's grammar, or does not have the shape that was asked for.

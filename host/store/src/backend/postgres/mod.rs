@@ -51,6 +51,13 @@ impl PostgresStore {
     /// Connects without TLS, and creates Sprag's tables if the database lacks them.
     ///
     /// [`Db::open`](crate::Db::open) then takes the namespace, or returns [`Error::Locked`].
+    ///
+    /// ```no_run
+    /// # use sprag_store::PostgresStore;
+    /// # async fn connect() -> Result<(), sprag_store::Error> {
+    /// let store = PostgresStore::connect("postgres://sprag@localhost/shop", "sprag").await?;
+    /// # Ok(()) }
+    /// ```
     pub async fn connect(url: &str, namespace: &str) -> Result<PostgresStore, Error> {
         let server = Server::new(url, namespace)?;
         let session = Mutex::new(Some(Arc::new(Session::open(&server).await?)));

@@ -31,6 +31,14 @@ const FORMAT: u32 = 1;
 ///
 /// Reads run on the caller's thread, and batches on a thread of the store's own. Dropping it without
 /// [`close`](Store::close) loses nothing, but leaves the journal for the next open to replay.
+///
+/// ```
+/// # use sprag_store::{Error, RedbStore};
+/// let folder = tempfile::tempdir()?;
+/// let store = RedbStore::open(folder.path().join("store.redb"))?;
+/// assert!(matches!(RedbStore::open(folder.path().join("store.redb")), Err(Error::Locked { .. })));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct RedbStore {
     shared: Arc<Shared>,
     /// Dropping it ends the thread.
