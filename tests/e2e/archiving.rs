@@ -126,7 +126,7 @@ fn a_store_under_steady_load_with_a_short_retention_stops_growing() {
     assert!(late < early * 3 / 2, "{early} bytes grew to {late}");
 }
 
-fn free_address() -> SocketAddr {
+pub fn free_address() -> SocketAddr {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
@@ -163,6 +163,6 @@ fn a_failed_pass_sends_a_mail_to_mailpit() {
     );
 
     let project = project.with_settings("notify-on-failure = false\ndelete-on-failure = true");
-    project.sprag("archive").exits(1).says("1 deleted without");
+    project.sprag("archive").exits(1).says("1 deleted unarchived");
     assert_eq!((project.items("list").len(), mails().unwrap().as_array().unwrap().len()), (0, 1));
 }

@@ -6,6 +6,7 @@
 use std::{collections::HashMap, fs, os::unix::fs::symlink, path::Path, sync::LazyLock};
 
 use regex::{Captures, Regex};
+use sprag_test_guests::Language;
 use sprag_tests::{Project, Running, binary};
 
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
@@ -13,15 +14,15 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{time}|{id}")).unwrap()
 });
 
-fn root() -> &'static Path {
+pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
 /// A copy of the examples, with links to the plugins' sources, and `sprag` in `bin`.
 fn copy_examples() -> Project {
     let copy = Project::new(&[]);
-    // That one is a service, with a test of its own.
-    for name in names_in(&root().join("examples")).into_iter().filter(|name| name != "embedded") {
+    // Those have tests of their own.
+    for name in names_in(&root().join("examples")).into_iter().filter(|name| name != "embedded" && name != "polyglot") {
         let from = root().join("examples").join(&name);
         let processes = names_in(&from.join("processes")).into_iter().map(|file| format!("processes/{file}"));
         for file in processes.chain(["sprag.toml".into()]) {
@@ -60,7 +61,11 @@ fn matches(expected: &str, printed: &str) -> bool {
 }
 
 fn follow(document: &str, example: &str) {
-    let (copy, document) = (copy_examples(), fs::read_to_string(root().join(document)).unwrap());
+    follow_in(&copy_examples(), document, example);
+}
+
+fn follow_in(copy: &Project, document: &str, example: &str) {
+    let document = fs::read_to_string(root().join(document)).unwrap();
     let path = format!("{}:{}", copy.path("bin").display(), std::env::var("PATH").unwrap());
     let (steps, mut ids) = (transcript(&document), HashMap::<&str, String>::new());
     assert!(steps.len() > 3);
@@ -83,7 +88,7 @@ fn follow(document: &str, example: &str) {
 
 #[test]
 fn every_example_is_tested() {
-    assert_eq!(names_in(&root().join("examples")), ["embedded", "loan", "router", "saga", "shop"]);
+    assert_eq!(names_in(&root().join("examples")), ["embedded", "loan", "polyglot", "router", "saga", "shop"]);
 }
 
 #[test]
@@ -94,6 +99,18 @@ fn the_loan_approval() {
 #[test]
 fn the_router() {
     follow("examples/router/README.md", "router");
+}
+
+#[test]
+fn the_polyglot_with_all_toolchains() {
+    let (copy, from) = (copy_examples(), root().join("examples/polyglot"));
+    Project::share_compiled_code(&copy.path("examples/polyglot"));
+    symlink(root().join("guest-sdk"), copy.path("guest-sdk")).unwrap();
+    for name in ["inbox", "plugins", "processes", "sprag.toml", "tests"] {
+        symlink(from.join(name), copy.path("examples/polyglot").join(name)).unwrap();
+    }
+    let _turns = [Language::Python, Language::JavaScript].map(Language::toolchain);
+    follow_in(&copy, "examples/polyglot/README.md", "examples/polyglot");
 }
 
 #[test]

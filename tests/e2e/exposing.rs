@@ -85,3 +85,41 @@ fn schemathesis_finds_nothing() {
     assert!(!server.log().contains("ERROR"), "{}", server.log());
     server.stop();
 }
+
+#[test]
+fn a_hangup_reads_the_certificate_again() {
+    let project = Project::new(&[]);
+    project.make_certificate();
+    let server = project.serve_with("--tls-cert cert.pem --tls-key key.pem");
+    let stranger = Project::new(&[]).with_env("SPRAG_TOKEN", &server.token);
+    let stranger = stranger.with_env("SSL_CERT_FILE", project.path("cert.pem").to_str().unwrap());
+    let ask = || stranger.sprag(&format!("--server https://{} node", server.address));
+    project.make_certificate();
+    ask().exits(1);
+    server.signal(sprag_tests::Signal::HUP);
+    sprag_tests::eventually("it has the new one", || ask().exit == Some(0));
+    server.stop();
+}
+
+#[test]
+fn slips_of_an_operator_are_caught() {
+    let project = Project::new(&[ECHO, LISTEN]);
+    project.sprag("backup nothing.redb").refuses("the store is empty or missing");
+    project.sprag("token create ada --role Admin").exits(0).says("in lower case");
+    project.sprag("deploy").exits(0);
+    std::fs::remove_file(project.path("processes/echo.yaml")).unwrap();
+    let server = project.serve_with("--blocked");
+    assert_eq!(
+        server.client().post("/v1/processes/listen/instances?wait=50ms", &1.into()).is(202)["status"],
+        "running"
+    );
+    std::fs::remove_file(project.path("processes/listen.yaml")).unwrap();
+    project.sprag("deploy").exits(0).says("`listen` is not in this version");
+    std::fs::remove_file(project.path(".sprag/store.redb")).unwrap();
+    project.sprag("state set a b 1").exits(1).says("deleted or replaced");
+
+    let misspelt = Project::new(&[]).with_settings("store.url = 'postgre://ada:hunter2@db'");
+    let said = misspelt.sprag("check").refuses("ada:*******@db").stderr.clone();
+    let logged = misspelt.sprag("serve --log-format json").exits(2).stderr.clone();
+    assert!(!said.contains("hunter2") && logged.lines().all(|line| line.starts_with('{')), "{logged}");
+}

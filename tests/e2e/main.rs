@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod archiving;
+mod authoring;
 mod backups;
 mod bad_input;
 mod checking;
@@ -12,6 +13,7 @@ mod exposing;
 mod messages;
 mod observing;
 mod operating;
+mod outside;
 mod people;
 mod printing;
 mod running;
@@ -19,6 +21,7 @@ mod serving;
 mod sessions;
 mod state;
 mod stopping;
+mod testing;
 mod versions;
 
 use serde_json::Value;

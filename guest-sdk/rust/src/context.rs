@@ -33,7 +33,7 @@ pub fn step() -> Step {
     host::step()
 }
 
-/// A setting that the operator gave this component.
+/// A setting or secret that the operator gave this component.
 pub fn setting(name: &str) -> Option<String> {
     host::setting(name)
 }

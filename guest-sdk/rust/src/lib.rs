@@ -31,8 +31,11 @@
 //!
 //! Make the crate a `cdylib`, and build it with `cargo build --release --target wasm32-wasip2`.
 
+#![deny(unsafe_code)]
+
 mod context;
 mod fault;
+pub mod http;
 #[doc(hidden)]
 pub mod internal;
 mod json;

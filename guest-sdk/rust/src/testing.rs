@@ -5,7 +5,13 @@
 
 use serde_json::Value;
 
-use crate::{Level, Result, Step, host::HOST, internal::Plugin, json};
+use crate::{
+    Level, Result, Step,
+    host::HOST,
+    http::{Request, Response},
+    internal::Plugin,
+    json,
+};
 
 /// Runs an activity as Sprag does: from JSON to JSON, and discarding its writes if it returns a fault.
 ///
@@ -32,6 +38,11 @@ pub fn set_setting(name: &str, value: &str) {
 /// Sets what [`step`](crate::step) returns.
 pub fn set_step(step: Step) {
     HOST.with_borrow_mut(|host| host.step = Some(step));
+}
+
+/// Has this function answer every HTTP request.
+pub fn set_server(server: impl Fn(Request) -> Response + 'static) {
+    HOST.with_borrow_mut(|host| host.server = Some(std::rc::Rc::new(server)));
 }
 
 /// The lines logged so far.

@@ -131,6 +131,10 @@ impl<'a> Follower<'a> {
         if *status != Status::Completed {
             print::note(format_args!("Instance {id} of {process} {verb} {status}{place}{fault}"));
         }
+        let backtrace = instance.fault.as_ref().and_then(|fault| fault.data.get("backtrace")?.as_array());
+        for frame in backtrace.filter(|_| *status != Status::Completed).into_iter().flatten().filter_map(Json::as_str) {
+            print::note(format_args!("    at {frame}"));
+        }
         let id = word(id);
         match status {
             Status::Failed if self.look(&instance.id, Duration::ZERO).await.is_ok() => {

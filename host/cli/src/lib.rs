@@ -7,6 +7,7 @@
 //! | `follow` | Waiting for an instance for as long as it can move, and saying how it stands. |
 //! | `listen` | Accepting connections, with or without TLS. |
 //! | `print` | Tables, JSON and messages. |
+//! | `scaffold`, `testing`, `watch` | An author's loop: a new project, its tests, and deploying on each change. |
 
 mod client;
 mod commands;
@@ -18,8 +19,12 @@ mod logging;
 mod print;
 mod project;
 mod record;
+mod scaffold;
+mod schemas;
 mod signals;
+mod testing;
 mod tls;
+mod watch;
 
 use clap::Parser;
 

@@ -11,6 +11,7 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
+    sync::watch,
     time::timeout,
 };
 use tokio_rustls::TlsAcceptor;
@@ -49,7 +50,7 @@ impl Server {
         Self { router, closing: CancellationToken::new(), tasks: TaskTracker::new() }
     }
 
-    pub fn listen(&self, mut listener: impl Listener, tls: Option<TlsAcceptor>) {
+    pub fn listen(&self, mut listener: impl Listener, tls: Option<watch::Receiver<TlsAcceptor>>) {
         let Self { router, closing, tasks } = self.clone();
         self.tasks.spawn(async move {
             while let Some((stream, _)) = closing.run_until_cancelled(listener.accept()).await {
@@ -59,7 +60,7 @@ impl Server {
                     tasks.spawn(converse(stream, router, closing));
                     continue;
                 };
-                let handshake = timeout(HANDSHAKE, tls.accept(stream));
+                let handshake = timeout(HANDSHAKE, tls.borrow().accept(stream));
                 tasks.spawn(async move {
                     if let Ok(Ok(stream)) = handshake.await {
                         converse(stream, router, closing).await;

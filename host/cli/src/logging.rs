@@ -1,6 +1,6 @@
 //! The log, on standard error, and the export of spans.
 
-use std::io;
+use std::{io, sync::OnceLock};
 
 use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
@@ -23,6 +23,13 @@ pub enum Format {
     Json,
 }
 
+static FORMAT: OnceLock<Format> = OnceLock::new();
+
+/// Whether all that goes to standard error must be a line of the log.
+pub fn is_json() -> bool {
+    FORMAT.get() == Some(&Format::Json)
+}
+
 /// Logs from this level up, unless `SPRAG_LOG` says otherwise.
 pub fn begin(level: LevelFilter, format: Format) -> Result<()> {
     // Spans would slow every instance down, so they have to be asked for by name.
@@ -43,6 +50,7 @@ pub fn begin(level: LevelFilter, format: Format) -> Result<()> {
     #[cfg(feature = "otlp")]
     let layers = Vec::from_iter(layers.into_iter().chain(is_exported.then(otlp::layer).transpose()?));
     tracing_subscriber::registry().with(layers).init();
+    FORMAT.get_or_init(|| format);
     if is_exported && !cfg!(feature = "otlp") {
         tracing::info!("no spans are exported, as this sprag was built without the feature `otlp`");
     }

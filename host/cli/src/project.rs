@@ -44,7 +44,12 @@ pub async fn build() -> Result<()> {
     for (component, command) in project.builds().into_iter().filter(|(_, command)| done.insert(*command)) {
         print::note(format_args!("$ {command}"));
         let mut shell = Command::new("sh");
-        shell.args(["-c", command]).current_dir(project.dir()).stdin(Stdio::null()).stdout(io::stderr());
+        shell
+            .args(["-c", command])
+            .current_dir(project.dir())
+            .stdin(Stdio::null())
+            .stdout(io::stderr())
+            .kill_on_drop(true);
         let failed = |why| Failure::failed(format!("the `build` command of `{component}` failed: {why}"));
         let status = shell.status().await.map_err(|error| failed(error.to_string()))?;
         if !status.success() {
@@ -74,6 +79,6 @@ pub fn explain(error: sprag::Error) -> Failure {
     }
 }
 
-async fn compiling<T>(work: impl Future<Output = T>) -> T {
+pub async fn compiling<T>(work: impl Future<Output = T>) -> T {
     print::watching(work, async || "Compiling components, which is needed only when they change".into()).await
 }

@@ -1,6 +1,6 @@
 //! Ctrl-C and SIGTERM.
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -8,10 +8,13 @@ use crate::{
     print,
 };
 
+pub fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
+}
+
 /// Returns a token for each of the first signals, which it answers with these notes. One more ends the process, with
 /// the status that a shell would give.
 pub fn watch<const N: usize>(notes: [&'static str; N]) -> Result<[CancellationToken; N]> {
-    let listen = |kind| signal(kind).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let tokens = notes.map(|_| CancellationToken::new());
     let mut expected = tokens.clone().into_iter().zip(notes);

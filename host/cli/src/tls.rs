@@ -1,12 +1,16 @@
 //! TLS, for the server and for commands that reach one.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use sprag_sandbox::{client_tls, tls_provider};
+use tokio::sync::watch;
 use tokio_rustls::{
     TlsAcceptor, TlsConnector,
     rustls::{
-        ClientConfig, RootCertStore, ServerConfig,
-        crypto::{CryptoProvider, ring},
+        ServerConfig,
         pki_types::{
             CertificateDer, PrivateKeyDer,
             pem::{self, PemObject},
@@ -16,14 +20,31 @@ use tokio_rustls::{
 
 use crate::exit::{Failure, Result};
 
-/// It is named, as rustls panics if it has to choose between two.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
-fn provider() -> Arc<CryptoProvider> {
-    ring::default_provider().into()
+/// A server's certificate and key, as they were last read.
+pub struct Identity {
+    files: [PathBuf; 2],
+    acceptor: watch::Sender<TlsAcceptor>,
+}
+
+impl Identity {
+    pub fn read(chain: PathBuf, key: PathBuf) -> Result<Self> {
+        Ok(Self { acceptor: watch::Sender::new(acceptor(&chain, &key)?), files: [chain, key] })
+    }
+
+    pub fn acceptor(&self) -> watch::Receiver<TlsAcceptor> {
+        self.acceptor.subscribe()
+    }
+
+    pub fn reload(&self) {
+        match acceptor(&self.files[0], &self.files[1]).map(|renewed| self.acceptor.send_replace(renewed)) {
+            Ok(_) => tracing::info!("the certificate is read again"),
+            Err(failure) => tracing::error!("the last certificate stays in use: {}", failure.message),
+        }
+    }
 }
 
 /// Reads a chain of certificates and their key, both in PEM.
-pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
+fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
     let unfit = |file: &Path, what, error| {
         let why =
             if let pem::Error::Io(error) = error { error.to_string() } else { format!("it has no {what} in PEM form") };
@@ -34,7 +55,7 @@ pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
         certificates.and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) });
     let certificates = certificates.map_err(|error| unfit(chain, "certificate", error))?;
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| unfit(key, "unencrypted private key", error))?;
-    let config = ServerConfig::builder_with_provider(provider())
+    let config = ServerConfig::builder_with_provider(tls_provider())
         .with_safe_default_protocol_versions()
         .and_then(|config| config.with_no_client_auth().with_single_cert(certificates, secret))
         .map_err(|error| {
@@ -45,8 +66,5 @@ pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
 
 /// Trusts the system's authorities, or those in `SSL_CERT_FILE`.
 pub fn connector() -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-    Ok(Arc::new(config.map_err(Failure::failed)?.with_root_certificates(roots).with_no_client_auth()).into())
+    Ok(Arc::new(client_tls().map_err(Failure::failed)?).into())
 }

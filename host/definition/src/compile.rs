@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use sprag_types::Limits;
 
 use crate::{
-    Catalog, Diagnostic, Plans, Source, check, diagnostic::Report, document, draft::Context, lower::lower,
+    Catalog, Diagnostic, Plans, Script, Source, check, diagnostic::Report, document, draft::Context, lower::lower,
     wording::Speller,
 };
 
@@ -16,6 +16,8 @@ pub struct Compiled {
     pub plans: Option<Plans>,
     /// Every error and warning, in the order of the files and then of their lines.
     pub diagnostics: Vec<Diagnostic>,
+    /// The snippets in JavaScript, whose syntax has yet to be checked.
+    pub scripts: Vec<Script>,
 }
 
 /// Checks all the processes of a project, and reports everything that is wrong with them at once.
@@ -37,18 +39,23 @@ pub fn compile(sources: &[Source], catalog: &Catalog, limits: &Limits) -> Compil
     check::all(&mut drafts, &unread_names, &context);
 
     let (mut plans, mut diagnostics, mut failed) = (Plans::default(), Vec::new(), false);
-    let mut drafts = drafts.into_iter();
-    for (source, report) in sources.iter().zip(unreadable) {
+    let (mut drafts, mut scripts) = (drafts.into_iter(), Vec::new());
+    for (index, (source, report)) in sources.iter().zip(unreadable).enumerate() {
         let report = report.or_else(|| {
             let draft = drafts.next()?;
             plans.processes.insert(draft.process.name.clone(), Arc::new(draft.process));
+            scripts.extend(draft.names.scripts.into_iter().map(|(code, places)| Script {
+                code,
+                source: index,
+                places,
+            }));
             Some(draft.report)
         });
         let report = report.unwrap_or_default();
         failed |= report.has_errors();
         diagnostics.extend(report.into_diagnostics(&source.path, &source.text));
     }
-    Compiled { plans: (!failed).then_some(plans), diagnostics }
+    Compiled { plans: (!failed).then_some(plans), diagnostics, scripts }
 }
 
 /// The words that follow `process` in a file that cannot be read. Those who run it have made no mistake.

@@ -7,7 +7,7 @@ use sprag_types::Name;
 use crate::{
     Catalog, Mode, Process, Step, StepId,
     diagnostic::{Report, Span},
-    document::Node,
+    document::{Node, Places},
     wording::Speller,
 };
 
@@ -94,6 +94,8 @@ pub(crate) struct Names {
     pub tasks: Vec<Mention>,
     /// The webhooks that it serves.
     pub webhooks: Vec<(Name, Span)>,
+    /// Its snippets in JavaScript.
+    pub scripts: Vec<(String, Places)>,
     /// Words in parts that could not be read. Those may have declared them, so they are not called unknown.
     pub excused: BTreeSet<Name>,
 }
@@ -106,7 +108,7 @@ pub(crate) struct Region {
     pub kind: RegionKind,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum RegionKind {
     Process,
     /// The values in `variables`.

@@ -181,6 +181,7 @@ fn channel(event: &Awaited) -> Option<&Name> {
 
 fn detail(step: &Step) -> String {
     match &step.kind {
+        Kind::Call(call) if call.script.is_some() => "(JavaScript)".to_owned(),
         Kind::Call(call) => {
             let notes =
                 [(call.outside, "outside"), (call.independent, "independent"), (call.at_most_once, "at most once")];

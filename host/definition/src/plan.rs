@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sprag_types::{Json, Name};
+use sprag_types::{Json, Name, SecretSource};
 
-use crate::{Schedule, Schema, Template};
+use crate::{Area, Schedule, Schema, Scoping, Template};
 
 /// All the processes of one version of a project.
 #[derive(Debug, Default)]
@@ -28,6 +28,8 @@ pub struct Process {
     pub defaults: Vec<(Name, Template)>,
     /// Every variable that it declares in any way, those of iterations too, sorted.
     pub variables: Vec<Name>,
+    /// Which of them its snippets may use.
+    pub scoping: Scoping,
     /// Every step, indexed by [`StepId`]. [`StepId::ROOT`] is a scope of the top-level steps and `catch`.
     pub steps: Vec<Step>,
     /// Its `output`.
@@ -151,7 +153,7 @@ impl Step {
 /// The kinds of step.
 #[derive(Debug)]
 pub enum Kind {
-    /// `call`.
+    /// `call` and `snippet`.
     Call(CallStep),
     /// `set`.
     Set(Vec<(Name, Template)>),
@@ -189,7 +191,7 @@ pub enum Kind {
     Session(Name, Block),
 }
 
-/// A `call`.
+/// A `call` or a `snippet`.
 #[derive(Debug)]
 pub struct CallStep {
     /// `component.activity`.
@@ -203,7 +205,14 @@ pub struct CallStep {
     pub independent: bool,
     /// Its `at-most-once`.
     pub at_most_once: bool,
+    /// For a `snippet`, where it stands among the variables.
+    pub snippet: Option<Area>,
+    /// For a `snippet: {js: …}`, its code. The activity is then [`JAVASCRIPT`].
+    pub script: Option<Json>,
 }
+
+/// The activity that runs scripts. Its input is a list of the script and the step's `with`.
+pub const JAVASCRIPT: &str = "(snippet).js";
 
 /// A `for`.
 #[derive(Debug)]
@@ -414,13 +423,4 @@ pub enum Verify {
     Process,
     /// The header with this name has the HMAC-SHA256 of the body, under this key.
     HmacSha256(Name, SecretSource),
-}
-
-/// Where the node finds a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SecretSource {
-    /// In this environment variable.
-    Env(String),
-    /// In this file, from the project's folder.
-    File(String),
 }

@@ -30,8 +30,12 @@ pub struct Options {
     pub soft_stop: SoftStop,
     /// What becomes of ended instances. Without this, they stay.
     pub archive: Option<Archive>,
+    /// Whether every step leaves history, so that a test can see an instance's path.
+    pub full_history: bool,
     /// The system's clock, unless a test brings its own.
     pub clock: Clock,
+    /// The longest sleep, which bounds how late a timer is after that clock has been set.
+    pub nap: Duration,
     /// What ids are drawn from. It must differ between runs, and is random unless a test fixes it.
     pub seed: u64,
 }
@@ -46,9 +50,11 @@ impl Default for Options {
             disk_reserve: None,
             soft_stop: SoftStop::default(),
             archive: None,
+            full_history: false,
             queues: BTreeMap::new(),
             recovery: Recovery::default(),
             clock: Arc::new(|| Time::default() + std::time::UNIX_EPOCH.elapsed().unwrap_or_default()),
+            nap: Duration::from_secs(10),
             seed: fastrand::u64(..),
         }
     }

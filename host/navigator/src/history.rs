@@ -139,7 +139,7 @@ impl Walk<'_> {
         let keeps_history = !self.branch.frames[0].savepoint;
         let frame = &mut self.branch.frames[index];
         let routine = matches!(event, Happening::Completed | Happening::Skipped | Happening::Caught);
-        if routine && !(keeps_history && (step.history || frame.eventful)) {
+        if routine && !(self.env.full_history || keeps_history && (step.history || frame.eventful)) {
             return;
         }
         frame.eventful |= !routine;

@@ -28,5 +28,5 @@ pub use receipts::Receipt;
 pub use repair::{Action, Refusal, Repair};
 pub use standing::{Position, Standing};
 pub use state::{Branch, Heap, Roots, Value};
-pub use steps::address_text;
+pub use steps::{Snippet, address_text};
 pub use walk::advance;

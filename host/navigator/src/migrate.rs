@@ -29,7 +29,7 @@ impl Branch {
             let (was, is) = moving.processes(&run.process).map(|(old, new)| (&old[frame.step], &new[id]))?;
             branch.frames[index].step = id;
             if index > run.first
-                && is.keyword != "call"
+                && !matches!(is.kind, Kind::Call(_))
                 && !matches!(frame.phase, Phase::New)
                 && !frame.phase.is_past_catching()
             {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sprag_definition::Schema;
 use sprag_types::{Fault, Json, Limits, Name, Time};
 
-use crate::{Branch, Entry, Key, Receipt};
+use crate::{Branch, Entry, Key, Receipt, Snippet};
 
 /// All that the navigator knows of the world during one [`advance`](crate::advance).
 pub struct Env<'a> {
@@ -24,6 +24,8 @@ pub struct Env<'a> {
     pub overrun: Option<Fault>,
     /// The instance's sessions that are live.
     pub sessions: Vec<SessionId>,
+    /// Whether every step leaves history, whatever its setting and its process's mode.
+    pub full_history: bool,
 }
 
 /// What expressions and keys know of an instance. It never changes.
@@ -44,6 +46,13 @@ pub struct Identity {
     /// How many `run` steps lie above it.
     #[n(4)]
     pub depth: u32,
+}
+
+impl Identity {
+    /// What stands for a secret. It differs between instances, so that the text of an input cannot pass for it.
+    pub fn placeholder(&self, secret: &str) -> String {
+        format!("sprag-secret-{}", self.seed.with("secret()").with(secret))
+    }
 }
 
 /// Why a branch is being advanced.
@@ -70,6 +79,14 @@ pub struct Returned {
     pub cut_off: bool,
     /// What it printed.
     pub output: Option<String>,
+    /// The request's, as the call left it.
+    pub snippet: Option<Box<Snippet>>,
+}
+
+impl From<Result<Json, Fault>> for Returned {
+    fn from(result: Result<Json, Fault>) -> Self {
+        Self { result, cut_off: false, output: None, snippet: None }
+    }
 }
 
 /// What the engine must do before the branch can go on.
@@ -110,6 +127,8 @@ pub struct CallRequest {
     pub activity: Name,
     /// Its input.
     pub input: Json,
+    /// For a `snippet`, the variables.
+    pub snippet: Option<Box<Snippet>>,
     /// The process that the step is written in.
     pub process: Name,
     /// The step.

@@ -36,6 +36,10 @@ impl Scope for Walk<'_> {
     fn now(&self) -> Time {
         self.env.now
     }
+
+    fn placeholder(&self, name: &str) -> Json {
+        self.env.instance.placeholder(name).into()
+    }
 }
 
 impl Walk<'_> {

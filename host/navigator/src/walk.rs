@@ -1,6 +1,6 @@
 //! The loop that moves a branch, and what all steps have in common: beginning, finishing and boundaries.
 
-use sprag_definition::{Plans, Process, Step, StepId};
+use sprag_definition::{Kind, Plans, Process, Step, StepId};
 use sprag_types::{Fault, Json, Name};
 
 use crate::{
@@ -107,7 +107,8 @@ impl<'a> Walk<'a> {
         let frame = &mut self.branch.frames.top;
         frame.phase = Phase::Running;
         // A call's own time-out starts when it gets its turn, which only the activity knows.
-        frame.deadline = step.timeout.filter(|_| step.keyword != "call").map(|timeout| self.env.now + timeout);
+        frame.deadline =
+            step.timeout.filter(|_| !matches!(step.kind, Kind::Call(_))).map(|timeout| self.env.now + timeout);
         if self.replay() {
             return Ok(None);
         }

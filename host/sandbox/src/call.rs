@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use sprag_types::{Activity, Call, Failure, Fault, Grants, Host, Json, Limits, Session};
+use sprag_types::{Activity, Call, Failure, Fault, Host, Json, Session};
 
 use crate::{
     capabilities::{bindings::types, clip},
@@ -14,6 +14,9 @@ use crate::{
 /// The longest name that a guest's fault may have, in bytes.
 const FAULT_NAME: usize = 256;
 
+/// What an interpreter may call it when it is refused memory, where compiled code would abort.
+const OUT_OF_MEMORY: [&str; 3] = ["MemoryError", "InternalError", "error"];
+
 pub(crate) struct Export {
     code: Arc<Code>,
     name: String,
@@ -21,9 +24,8 @@ pub(crate) struct Export {
 }
 
 impl Export {
-    pub(crate) fn new(code: Arc<Code>, component: &str, name: &str, grants: Arc<Grants>, limits: Arc<Limits>) -> Self {
-        let policy = Arc::new(Policy { who: format!("`{component}.{name}`"), grants, limits });
-        Self { code, name: name.into(), policy }
+    pub(crate) fn new(code: Arc<Code>, name: &str, policy: Policy) -> Self {
+        Self { code, name: name.into(), policy: policy.into() }
     }
 
     /// Calls the session's instance, which its first call makes.
@@ -43,10 +45,22 @@ impl Export {
             }
         };
         live.resume(self.policy.clone(), host);
-        let results = live.call::<RunParams, RunResults>(&code, &code.run, (&self.name, input), timeout).await?;
+        let results = self.run(&mut live, &code, input, timeout).await?;
         live.rest();
         session.keep((code, live));
         Ok(results)
+    }
+
+    async fn run(&self, live: &mut Live, code: &Code, input: &str, timeout: Duration) -> Result<RunResults, Fault> {
+        match live.call::<RunParams, RunResults>(code, &code.run, (&self.name, input), timeout).await? {
+            (Err(fault),)
+                if OUT_OF_MEMORY.contains(&&*fault.name)
+                    && let Some(limit) = live.out_of_memory() =>
+            {
+                Err(limit)
+            }
+            results => Ok(results),
+        }
     }
 
     /// The fault that the guest returned, or else the fault that says what is wrong with that one.
@@ -72,14 +86,14 @@ impl Export {
 #[async_trait]
 impl Activity for Export {
     async fn call(&self, call: Call) -> Result<Json, Failure> {
-        let Self { code, name, policy } = self;
-        let timeout = policy.grants.timeout.min(call.timeout.unwrap_or(policy.grants.timeout));
+        let Self { code, policy, .. } = self;
+        let timeout = policy.grants().timeout.min(call.timeout.unwrap_or(Duration::MAX));
         let input = call.input.text();
         let (returned,) = match call.host.session().cloned() {
             Some(session) => Box::pin(self.call_in(&session, call.host, &input, timeout)).await?,
             None => {
-                let guest = Guest::new(code, policy.clone(), Some(call.host));
-                guest.call::<RunParams, RunResults>(code, &code.run, (name, &input), timeout).await?
+                let mut live = Guest::new(code, policy.clone(), Some(call.host)).for_call(code).await?;
+                self.run(&mut live, code, &input, timeout).await?
             }
         };
         match returned {
@@ -89,7 +103,7 @@ impl Activity for Export {
     }
 
     fn reaches_outside(&self) -> bool {
-        self.policy.grants.reach_outside()
+        self.policy.grants().reach_outside()
     }
 
     fn is_sandboxed(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::{str::Utf8Error, time::Duration};
 
 use sprag_types::{
-    Fault,
+    Fault, Json,
     units::{format_duration, format_size},
 };
 use wasmtime::{Trap, WasmBacktrace, component::ResourceTableError};
@@ -17,6 +17,25 @@ use crate::{
 
 /// The most of a guest's own words that goes into the message of a `trap`.
 const QUOTED: usize = 2 << 10;
+
+/// How C's `assert` begins its report.
+const ASSERTION: &str = "Assertion failed: ";
+
+/// How the names of the functions begin that carry out a panic or an abort.
+const MACHINERY: [&str; 12] = [
+    "abort",
+    "__assert_fail",
+    "__rust",
+    "rust_",
+    "core::panicking",
+    "std::panicking",
+    "std::process::abort",
+    "std::sys::",
+    "std::rt::",
+    "std::alloc::rust_oom",
+    "<std::panicking",
+    "panic_abort",
+];
 
 pub(crate) fn to_fault(error: &wasmtime::Error, guest: &Guest, timeout: Duration) -> Fault {
     let who = &guest.policy.who;
@@ -52,15 +71,23 @@ pub(crate) fn to_fault(error: &wasmtime::Error, guest: &Guest, timeout: Duration
         return Fault::limit(format!("{who} holds more than {HANDLES} handles, such as streams and requests"));
     }
 
-    Fault::trap(if let Some(I32Exit(status)) = error.downcast_ref() {
+    let frames = backtrace(error);
+    let place = frames.first().map(|name| format!(" in `{name}`")).unwrap_or_default();
+    let fault = Fault::trap(if let Some(I32Exit(status)) = error.downcast_ref() {
         format!("{who} exited with status {status}, instead of returning")
     } else if let Some(panic) = panic_message(&stderr) {
         format!("{who} {}", clip(&panic, QUOTED))
+    } else if let Some(assertion) = stderr.lines().last().filter(|line| line.starts_with(ASSERTION)) {
+        format!("{who} aborted: {}", clip(assertion, QUOTED))
     } else if trap == Some(&Trap::StackOverflow) {
-        format!("{who} overflowed its stack{}", place(error))
+        format!("{who} overflowed its stack{place}")
     } else {
-        format!("{who} crashed{}: {}", place(error), clip(cause.trim_start_matches("wasm trap: "), QUOTED))
-    })
+        format!("{who} crashed{place}: {}", clip(cause.trim_start_matches("wasm trap: "), QUOTED))
+    });
+    if frames.is_empty() {
+        return fault;
+    }
+    fault.with_data(Json::object([("backtrace", Json::array(frames.into_iter().map(Json::from)))]))
 }
 
 /// What Rust prints as it panics, as "panicked at FILE:LINE:COLUMN: MESSAGE".
@@ -70,8 +97,10 @@ fn panic_message(stderr: &str) -> Option<String> {
     Some(report.trim_end().replacen(":\n", ": ", 1))
 }
 
-/// The function that trapped, if the component has names.
-fn place(error: &wasmtime::Error) -> String {
-    let name = error.downcast_ref::<WasmBacktrace>().and_then(|trace| trace.frames().first()?.func_name());
-    name.map(|name| format!(" in `{}`", clip(name, 200))).unwrap_or_default()
+/// The guest's functions from the one that trapped outward, if the component has their names.
+fn backtrace(error: &wasmtime::Error) -> Vec<String> {
+    let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    let names = frames.iter().filter_map(|frame| frame.func_name());
+    let names = names.map(|name| clip(&format!("{:#}", rustc_demangle::demangle(name)), 200).into_owned());
+    names.skip_while(|name| MACHINERY.iter().any(|start| name.starts_with(start))).collect()
 }

@@ -18,7 +18,7 @@ impl Component {
     #[doc(hidden)]
     pub fn bare(&self) -> impl AsyncFn(&str, &str) -> Result<String, Fault> + use<> {
         let code = self.code.clone();
-        let policy = Arc::new(Policy { who: "it".into(), grants: Arc::default(), limits: Arc::default() });
+        let policy = Arc::new(Policy { who: "it".into(), allowance: Arc::default(), limits: Arc::default() });
         async move |activity, input| {
             let mut store = Store::new(&code.runtime.engine, Guest::new(&code, policy.clone(), None));
             store.set_epoch_deadline(u32::MAX.into());

@@ -13,7 +13,7 @@ use wasmtime::{
     component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower},
 };
 
-use crate::{capabilities::Wasi, code::Code, failure, memory::Claim, ticker::TICKS_PER_TURN};
+use crate::{Allowance, capabilities::Wasi, code::Code, failure, memory::Claim, ticker::TICKS_PER_TURN};
 
 /// How many streams, requests and the like a guest may hold at once. Each takes memory in the host.
 pub(crate) const HANDLES: usize = 256;
@@ -25,8 +25,14 @@ const BESIDE_A_VALUE: usize = 128 << 10;
 pub(crate) struct Policy {
     /// Names the activity in messages: "`inventory.reserve`".
     pub(crate) who: String,
-    pub(crate) grants: Arc<Grants>,
+    pub(crate) allowance: Arc<Allowance>,
     pub(crate) limits: Arc<Limits>,
+}
+
+impl Policy {
+    pub(crate) fn grants(&self) -> &Grants {
+        &self.allowance.grants
+    }
 }
 
 /// The host's side of one instance. Each capability implements its imports on this.
@@ -43,7 +49,7 @@ pub(crate) struct Guest {
 
 impl Guest {
     pub(crate) fn new(code: &Code, policy: Arc<Policy>, host: Option<Arc<dyn Host>>) -> Self {
-        Self { memory: code.runtime.budget.claim(policy.grants.memory), policy, wasi: None, logged: 0, host }
+        Self { memory: code.runtime.budget.claim(policy.grants().memory), policy, wasi: None, logged: 0, host }
     }
 
     /// The way into the engine.
@@ -63,8 +69,13 @@ impl Guest {
         P: ComponentNamedList + Lower,
         R: ComponentNamedList + Lift + 'static,
     {
+        self.for_call(code).await?.call(code, export, params, timeout).await
+    }
+
+    /// Makes room for one call's instance.
+    pub(crate) async fn for_call(self, code: &Code) -> Result<Live, Fault> {
         let slot = code.runtime.slots.clone().acquire_many_owned(code.slots).await.ok();
-        self.settle(code, slot).await?.call(code, export, params, timeout).await
+        self.settle(code, slot).await
     }
 
     /// Makes room for a session's instance. Sessions can last for days, so the wait for a slot has a limit.
@@ -79,6 +90,7 @@ impl Guest {
         // The byte more stands for its tables, which so seldom have to queue while the clock runs.
         let room = self.memory.make_room(code.initial_memory.saturating_add(1)).await;
         room.map_err(|refusal| self.memory.fault(&self.policy.who, refusal))?;
+        self.open_dirs()?;
         let transfer = self.policy.limits.value_size.saturating_add(BESIDE_A_VALUE);
         let mut store = Store::new(&code.runtime.engine, self);
         store.limiter_async(|guest| &mut guest.memory);
@@ -108,13 +120,20 @@ impl Live {
     pub(crate) fn resume(&mut self, policy: Arc<Policy>, host: Arc<dyn Host>) {
         let Some(guest) = self.store.as_mut().map(Store::data_mut) else { return };
         (guest.policy, guest.host, guest.logged) = (policy, Some(host), 0);
-        guest.wasi.iter().for_each(|wasi| wasi.output.clear());
+        guest.renew_wasi();
+    }
+
+    /// The fault `limit`, if the guest has been refused memory.
+    pub(crate) fn out_of_memory(&self) -> Option<Fault> {
+        let Guest { memory, policy, .. } = self.store.as_ref()?.data();
+        Some(memory.fault(&policy.who, memory.refused()?))
     }
 
     /// Lets go of what only a running call needs.
     pub(crate) fn rest(&mut self) {
         let Some(guest) = self.store.as_mut().map(Store::data_mut) else { return };
         guest.host = None;
+        guest.renew_wasi();
         guest.memory.rest();
     }
 
@@ -138,7 +157,12 @@ impl Live {
                     Some(instance) => instance,
                     None => *instance.insert(code.pre.instantiate_async(&mut *store).await?),
                 };
-                instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
+                let results =
+                    instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await?;
+                if store.data().has_unsynced_files() {
+                    Box::pin(store.data_mut().sync_files()).await?;
+                }
+                Ok(results)
             });
             // The epoch stops a guest that spins, and this timer one that waits in the host.
             tokio::time::timeout(timeout, code.runtime.ticker.watch(running)).await

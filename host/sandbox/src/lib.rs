@@ -1,31 +1,44 @@
 //! Runs Sprag's activities as sandboxed WebAssembly components.
 //!
 //! A [`Sandbox`] loads a [`Component`], whose exports become [`Activity`]s. Each call outside a session gets a fresh
-//! instance, can do only what its [`Grants`] allow, and ends in a result or a fault whatever the guest does.
+//! instance, can do only what its [`Allowance`] lets it, and ends in a result or a fault whatever the guest does.
 //!
 //! Calls need a tokio runtime with its timers enabled.
 
+mod allowance;
+mod builtin_http;
 mod cache;
 mod call;
 mod capabilities;
 mod code;
+mod descriptors;
 mod error;
 mod failure;
 mod floor;
 mod guest;
+mod javascript;
 mod manifest;
 mod memory;
 mod options;
+mod outbound;
 mod runtime;
+mod secrets;
 mod ticker;
 
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use sprag_types::{Activity, Grants, Limits, Manifest};
+use sprag_types::{Activity, Limits, Manifest};
 
-use crate::{cache::Cache, call::Export, code::Code, runtime::Runtime};
-pub use crate::{error::Error, options::Options};
+pub use crate::{
+    allowance::Allowance,
+    builtin_http::{HTTP_MANIFEST, http_request},
+    error::Error,
+    javascript::JavaScript,
+    options::Options,
+    outbound::{Network, Origin, client_tls, tls_provider},
+};
+use crate::{cache::Cache, call::Export, code::Code, guest::Policy, runtime::Runtime};
 
 /// One WebAssembly engine, with its pool of instances and its cache of compiled code.
 ///
@@ -84,10 +97,14 @@ impl Component {
         &self,
         component_name: &str,
         activity: &str,
-        grants: Arc<Grants>,
+        allowance: Arc<Allowance>,
         limits: Arc<Limits>,
     ) -> Arc<dyn Activity> {
-        Arc::new(Export::new(self.code.clone(), component_name, activity, grants, limits))
+        self.export(format!("`{component_name}.{activity}`"), activity, allowance, limits)
+    }
+
+    fn export(&self, who: String, name: &str, allowance: Arc<Allowance>, limits: Arc<Limits>) -> Arc<dyn Activity> {
+        allowance.clone().guard(Export::new(self.code.clone(), name, Policy { who, allowance, limits }))
     }
 }
 

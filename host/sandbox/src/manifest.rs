@@ -18,8 +18,8 @@ pub(crate) async fn read(code: &Code, limits: &Limits) -> Result<Manifest, Error
     let limits = Arc::new(Limits { value_size, value_depth, ..limits.clone() });
     // A component that starts large must load, so that it can then be granted what it needs.
     let memory = Grants::default().memory.saturating_add(code.initial_memory);
-    let grants = Arc::new(Grants { memory, ..Grants::default() });
-    let policy = Arc::new(Policy { who: "it".into(), grants, limits: limits.clone() });
+    let allowance = Arc::new(Grants { memory, ..Grants::default() }.into());
+    let policy = Arc::new(Policy { who: "it".into(), allowance, limits: limits.clone() });
     let described = Guest::new(code, policy, None).call(code, &code.describe, (), code.runtime.describe_timeout).await;
     let (text,): (String,) = described.map_err(Error::Describe)?;
     parse(&text, &limits).map_err(|problem| Error::Manifest(clip(&problem, 1 << 10).into_owned()))

@@ -1,6 +1,6 @@
 //! The wasmtime engine, and what all calls share.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use tokio::sync::Semaphore;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, component::Linker};
@@ -65,6 +65,7 @@ fn common() -> Config {
     let mut config = Config::new();
     // Without unwind tables and an address map, compiled code is smaller and loads sooner. Traps need neither.
     config.epoch_interruption(true).generate_address_map(false).native_unwind_info(cfg!(windows));
+    config.wasm_backtrace_max_frames(NonZeroUsize::new(32));
     config
 }
 

@@ -1,12 +1,13 @@
 //! A project's archive: its other store, and the mail when a pass fails.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sprag_engine::{Archive, ArchiveHost};
 
 use crate::{
     Project, Store,
+    mail::Mail,
     project::ArchiveTable,
     storage::{self, Missing},
 };
@@ -48,7 +49,8 @@ impl ArchiveHost for Project {
             "In the project {}, {failure}.\n\nThe next pass tries again, and `sprag archive` runs one now.\n",
             dir.display()
         );
-        if let Err(error) = mail.send(admin, &subject, text).await {
+        if let Err(error) = mail.send(Mail { to: admin.0.clone(), subject, text }, None, Duration::from_secs(30)).await
+        {
             tracing::error!(%error, "the administrator cannot be told by mail");
         }
     }

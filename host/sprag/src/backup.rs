@@ -25,7 +25,8 @@ impl Engine {
         }
         let folder = path.parent().unwrap_or(&path).to_owned();
         let scratch = tempfile::Builder::new().prefix(".sprag-backup").tempdir_in(&folder);
-        let scratch = scratch.map_err(|error| failed(&error.kind()))?;
+        let scratch =
+            scratch.map_err(|error| failed(&format_args!("its folder cannot be written to ({})", error.kind())))?;
         let draft = scratch.path().join("store.redb");
         let target = draft.clone();
         self.copy_to(&blocking(|| RedbStore::open(target)).await.map_err(|error| failed(&error))?).await?;

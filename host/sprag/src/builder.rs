@@ -4,8 +4,9 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
-use sprag_definition::Source;
-use sprag_engine::Options;
+use sprag_definition::{JAVASCRIPT, Source};
+use sprag_engine::{Clock, Options};
+use sprag_types::Activity;
 
 use crate::{
     Bytes, Context, Diagnostic, Duty, Engine, EngineCore, EngineError, Error, Fault, Grants, Limits, Name, Project,
@@ -16,6 +17,7 @@ use crate::{
     memory::Memory,
     native::Native,
     project::{Component, Config, Origin, Place},
+    sandbox::LazySandbox,
     storage,
 };
 
@@ -45,7 +47,19 @@ pub struct Builder {
     store: Option<Arc<dyn Store>>,
     sandbox: Option<Sandbox>,
     duty: Option<Duty>,
+    rehearsal: Option<Rehearsal>,
 }
+
+/// What `sprag test` changes about an engine. Every step then leaves history, and nothing is archived.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Rehearsal {
+    pub clock: Clock,
+    /// Gives each activity's stand-in.
+    pub stand_in: Arc<StandIn>,
+}
+
+type StandIn = dyn Fn(&Name, Arc<dyn Activity>) -> Arc<dyn Activity> + Send + Sync;
 
 /// What the builder and `sprag.toml` say together. No other file has been read.
 pub(crate) struct Setup {
@@ -193,6 +207,11 @@ impl Builder {
         Self { duty: Some(duty), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn rehearsal(self, rehearsal: Rehearsal) -> Self {
+        Self { rehearsal: Some(rehearsal), ..self }
+    }
+
     /// Finds all that is wrong with the settings, the components and the processes. It opens no store.
     ///
     /// ```
@@ -255,16 +274,22 @@ impl Builder {
         let components: Vec<_> =
             project.iter().flat_map(|project| &project.components).chain(&self.components).cloned().collect();
         let timeout = self.activity_timeout.unwrap_or(Grants::default().timeout);
-        let natives = self.natives.iter().map(|native| (native.name.clone(), native.activity(limits.clone(), timeout)));
-        let linker = Linker {
-            sandbox: tokio::sync::OnceCell::new_with(self.sandbox.clone()),
-            data_dir: project.as_ref().map(|project| project.data_dir().to_owned()),
-            memory: Memory(config.node.memory),
-            sessions: config.node.sessions.get(),
+        let (data_dir, memory) = (project.as_ref().map(|it| it.data_dir().to_owned()), Memory(config.node.memory));
+        let sandbox = LazySandbox::new(self.sandbox.clone(), data_dir, memory, config.node.sessions.get());
+        let mut linker = Linker {
             grants: RwLock::new(components.iter().map(|it| (it.name.clone(), it.grants.clone())).collect()),
-            natives: natives.collect(),
+            natives: [(JAVASCRIPT.into(), sandbox.scripts(limits.clone()))].into(),
+            mail: config.mail.clone(),
+            pacers: Default::default(),
+            rehearsal: self.rehearsal.clone(),
+            sandbox,
+            memory,
             limits,
         };
+        for native in &self.natives {
+            let activity = linker.stand_in(&native.name, native.activity(linker.limits.clone(), timeout));
+            linker.natives.insert(native.name.clone(), activity);
+        }
         let mut diagnostics = diagnostics.unwrap_or_default();
         diagnostics.extend(check::declarations(&components, &self.natives));
         Ok(Setup {
@@ -292,11 +317,11 @@ impl Builder {
                 return Err(Error::Setup("the engine has no store: give its builder a `project` or a `store`".into()));
             }
         };
-        let options = Options {
+        let mut options = Options {
             limits: Limits::clone(&linker.limits),
             resident: config.node.resident,
             resident_bytes: linker.memory.idle_instances(),
-            sessions: linker.sessions.into(),
+            sessions: config.node.sessions.get().into(),
             disk_reserve: config.store.reserve,
             soft_stop: config.soft_stop.clone(),
             archive: project.as_ref().map(archive::of),
@@ -304,6 +329,11 @@ impl Builder {
             recovery: config.recovery.clone(),
             ..Options::default()
         };
+        if let Some(Rehearsal { clock, .. }) = self.rehearsal.clone() {
+            // Nobody sets that clock, and skipping a year should not take three million naps.
+            options =
+                Options { clock, nap: Duration::from_hours(365 * 24), full_history: true, archive: None, ..options };
+        }
         let core = EngineCore::open(store, linker.clone(), options).await.map_err(|error| match error {
             EngineError::Store(error) => Error::Store(error),
             error => Error::Engine(error),

@@ -1,19 +1,19 @@
 //! Checking a whole project, which also yields the version to deploy.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use serde::Serialize;
-use sprag_definition::{Catalog, CatalogEntry, Plans, compile, outline};
+use sprag_definition::{Catalog, CatalogEntry, Compiled, Plans, Script, Source, compile, outline};
 use sprag_engine::{Activities, Bundle, Part};
-use sprag_types::Needs;
 
 use crate::{
-    Bytes, Diagnostic, Json, Outline, Severity, blocking,
+    Bytes, Diagnostic, Outline, Severity, blocking,
     builder::Setup,
-    linker::{Linker, full_name},
+    linker::{Builtin, Code, Linker},
     native::Native,
-    project::{Component, Origin, Place, check_origin, read_component},
+    needs,
+    project::{Component, Origin, Place, read_component},
     typed,
     webhook::missing_secrets,
 };
@@ -61,7 +61,7 @@ pub(crate) fn declarations(components: &[Component], natives: &[Native]) -> Vec<
         } else if !taken.insert(name) {
             found.push(place.error(format!("a second component is named `{name}`")));
         }
-        found.extend(grants.http.iter().filter_map(|origin| check_origin(origin).err()).map(|why| place.error(why)));
+        found.extend(needs::malformed(grants).into_iter().map(|why| place.error(why)));
     }
     for Native { name, .. } in natives {
         let place = Place::in_builder("activity", name);
@@ -100,17 +100,24 @@ pub(crate) async fn all(setup: &Setup) -> Checked {
     let Draft { mut bundle, activities, mut diagnostics, .. } = draft;
     // Both are in `sprag.toml`, and were found in two passes.
     diagnostics.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    let dir = linker.data_dir.as_deref().and_then(Path::parent).map(Path::to_owned);
     let (project, in_memory, limits) = (project.clone(), setup.processes.clone(), linker.limits.clone());
-    blocking(move || {
+    let (bundle, mut diagnostics, Compiled { plans, diagnostics: mut in_processes, scripts }) = blocking(move || {
         if let Some(project) = &project {
             bundle.sources = project.processes(&limits, &mut diagnostics);
         }
         bundle.sources.extend(in_memory);
         let compiled = compile(&bundle.sources, &bundle.catalog, &limits);
-        diagnostics.extend(compiled.diagnostics);
-        let plans = compiled.plans.filter(|_| !has_errors(&diagnostics));
-        diagnostics.extend(plans.iter().flat_map(|plans| missing_secrets(plans, &bundle.sources, dir.as_deref())));
+        (bundle, diagnostics, compiled)
+    })
+    .await;
+    for error in syntax_errors(&scripts, &bundle.sources, linker).await {
+        let later = in_processes.iter().position(|it| it.file == error.file && it.line > error.line);
+        in_processes.insert(later.unwrap_or(in_processes.len()), error);
+    }
+    diagnostics.extend(in_processes);
+    let (plans, dir) = (plans.filter(|_| !has_errors(&diagnostics)), linker.dir().to_owned());
+    blocking(move || {
+        diagnostics.extend(plans.iter().flat_map(|plans| missing_secrets(plans, &bundle.sources, &dir)));
         let processes = plans.iter().flat_map(|plans| plans.processes.values()).map(|process| outline(process));
         let report = Report { diagnostics, processes: processes.collect() };
         Checked { report, version: plans.map(|plans| (bundle, plans, activities)) }
@@ -121,17 +128,21 @@ pub(crate) async fn all(setup: &Setup) -> Checked {
 /// Why a component is of no use, unless that has been reported already.
 type Broken = Option<Box<Diagnostic>>;
 
-async fn load(component: &Component, linker: &Linker) -> Result<(Bytes, sprag_sandbox::Component), Broken> {
+async fn load(component: &Component, linker: &Linker) -> Result<(Bytes, Code), Broken> {
     let bytes = match &component.origin {
         Origin::Memory(bytes) => bytes.clone(),
         Origin::File(path) => {
             let (component, path, limit) = (component.clone(), path.clone(), linker.limits.component_size);
             blocking(move || read_component(&component, &path, limit)).await?
         }
+        Origin::Builtin(Builtin::Mail) if let Some(key) = linker.mail.missing_key() => {
+            return Err(Some(component.unusable(format_args!("it sends through `[mail]`, which has no `{key}`"))));
+        }
+        Origin::Builtin(builtin) => return Ok((builtin.source().into(), Code::Builtin(*builtin))),
         Origin::Unknown => return Err(None),
     };
     let code = linker.load(bytes.clone()).await.map_err(|error| component.unusable(error))?;
-    Ok((bytes, code))
+    Ok((bytes, Code::Wasm(code)))
 }
 
 /// A version in the making.
@@ -143,42 +154,38 @@ struct Draft {
 }
 
 impl Draft {
-    fn add(
-        &mut self,
-        component: &Component,
-        bytes: Bytes,
-        code: &sprag_sandbox::Component,
-        linker: &Linker,
-    ) -> Result<(), Broken> {
+    fn add(&mut self, component: &Component, bytes: Bytes, code: &Code, linker: &Linker) -> Result<(), Broken> {
         let Component { name, grants, place, .. } = component;
-        for (activity, signature) in &code.manifest().activities {
-            let activity = full_name(name, activity);
-            if linker.natives.contains_key(&activity) {
+        let (manifest, exports) = (code.manifest(), linker.exports(name, code, grants));
+        // Both are in the order of their names.
+        for ((activity, export), signature) in exports.iter().zip(manifest.activities.into_values()) {
+            if linker.natives.contains_key(activity) {
                 self.diagnostics.push(place.error(format!("`{activity}` is also the name of a native activity")));
             }
-            let (outside, uses_state) = (grants.reach_outside(), !grants.state.is_empty());
-            let entry = CatalogEntry { signature: signature.clone(), outside, uses_state };
-            self.bundle.catalog.activities.insert(activity, entry);
+            let (outside, uses_state) = (export.reaches_outside(), !grants.state.is_empty());
+            let entry =
+                CatalogEntry { signature, outside, uses_state, secrets: grants.secrets.keys().cloned().collect() };
+            self.bundle.catalog.activities.insert(activity.clone(), entry);
         }
         if self.trusts_grants {
-            self.diagnostics.extend(unmet_needs(component, &code.manifest().needs));
+            self.diagnostics.extend(needs::unmet(component, &manifest.needs, linker));
         }
-        self.activities.extend(linker.exports(name, code, grants));
+        self.activities.extend(exports);
         let grants = typed::encode("its grants", grants).map_err(|fault| component.unusable(fault.message))?;
         self.bundle.components.push(Part { name: name.clone(), bytes, grants });
         Ok(())
     }
 }
 
-fn unmet_needs(Component { name, grants, place, .. }: &Component, needs: &Needs) -> Vec<Diagnostic> {
-    let quoted = |text: &str| Json::from(text);
-    let buckets = needs.state.iter().filter(|bucket| !grants.state.contains(bucket)).map(|bucket| {
-        let warning = place.warning(format!("`{name}` needs the bucket `{bucket}`, which it is not granted"));
-        warning.with_help(format!("add {} to its `state`, or any use of it is the fault `denied`", quoted(bucket)))
-    });
-    let settings = needs.settings.iter().filter(|setting| !grants.settings.contains_key(*setting)).map(|setting| {
-        let warning = place.warning(format!("`{name}` needs the setting `{setting}`, which it is not given"));
-        warning.with_help(format!("add {} to its `settings`", quoted(setting)))
-    });
-    buckets.chain(settings).collect()
+/// Has the JavaScript engine parse each script. Without any, it is not even loaded.
+async fn syntax_errors(scripts: &[Script], sources: &[Source], linker: &Linker) -> Vec<Diagnostic> {
+    let mut errors = Vec::new();
+    for script in scripts {
+        let checked = match linker.sandbox.javascript().await {
+            Ok(engine) => engine.check(&script.code).await,
+            Err(error) => Err((1, format!("the JavaScript engine cannot be loaded: {error}"))),
+        };
+        errors.extend(checked.err().and_then(|(line, message)| script.error(sources, line, message)));
+    }
+    errors
 }

@@ -65,11 +65,22 @@ impl Engine {
         (setup.config, setup.linker) = (opened.config.clone(), opened.linker.clone());
         setup.take_files(files);
         let Checked { report, version } = check::all(&setup).await;
-        let Some(version) = version else { return Err(Error::Project(report.diagnostics)) };
+        let Some(version) = version else {
+            let needs_restart = report.diagnostics.iter().any(|found| found.message == RESTART);
+            let advise = |found: Diagnostic| match needs_restart && found.message.starts_with("unknown queue") {
+                true => found.with_help(RESTART),
+                false => found,
+            };
+            return Err(Error::Project(report.diagnostics.into_iter().map(advise).collect()));
+        };
+        let (mut warnings, before) = (report.diagnostics, self.process_names().await?);
+        let removed = before.iter().filter(|name| !version.1.processes.contains_key(*name));
+        let gone = |name| format!("the process `{name}` is not in this version, so it can no longer be started");
+        warnings.extend(removed.map(|name| Place::in_deployment(name).warning(gone(name))));
         *opened.linker.grants.write() = grants;
         let (version, changed) = self.install(version, Some(&by.name)).await?;
         tracing::info!(version, changed, by = by.name.as_str(), "a version is deployed");
-        Ok(Deployed { version, changed, warnings: report.diagnostics })
+        Ok(Deployed { version, changed, warnings })
     }
 
     /// Keeps a component's file in the store, once it has compiled, and returns its SHA-256 digest in hexadecimal.
@@ -94,7 +105,7 @@ impl Setup {
         self.processes.extend(processes.into_iter().map(|(path, text)| Source { path, text }));
         self.components.retain_mut(|declared| {
             components.remove(&declared.name).into_iter().for_each(|bytes| declared.origin = Origin::Memory(bytes));
-            matches!(declared.origin, Origin::Memory(_))
+            matches!(declared.origin, Origin::Memory(_) | Origin::Builtin(_))
         });
         let undeclared = components.into_iter().map(|(name, bytes)| {
             let place = Place::in_deployment(&name);

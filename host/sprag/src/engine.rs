@@ -121,7 +121,7 @@ impl Engine {
     /// # }
     /// ```
     pub fn data_dir(&self) -> Option<&Path> {
-        self.0.linker.data_dir.as_deref()
+        self.0.linker.data_dir()
     }
 
     /// `[soft-stop] timeout`: the patience to give [`EngineCore::close`].

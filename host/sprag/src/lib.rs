@@ -38,12 +38,16 @@ mod linker;
 mod mail;
 mod memory;
 mod native;
+mod needs;
+mod pacing;
 mod project;
+mod sandbox;
+mod secrets;
 mod storage;
 mod typed;
 mod webhook;
 
-pub use builder::Builder;
+pub use builder::{Builder, Rehearsal};
 pub use check::Report;
 pub use deploy::{Deployed, Files};
 pub use engine::Engine;
@@ -62,7 +66,8 @@ pub use sprag_sandbox::{Error as SandboxError, Options as SandboxOptions, Sandbo
 pub use sprag_store::PostgresStore;
 pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store};
 pub use sprag_types::{
-    Actor, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, Session, StepInfo, Time, View, suggest, units,
+    Actor, Dir, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, Rate, Secret, SecretSource, Session,
+    StepInfo, Time, View, suggest, units,
 };
 pub use typed::decode;
 

@@ -1,16 +1,24 @@
-//! The `[mail]` table, and sending through it.
+//! The `[mail]` table, and sending through it: to the administrator, and for `builtin:mail`.
 
-use std::{env, error::Error, time::Duration};
+use std::{env, sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor,
     message::{Mailbox, Mailboxes, header::ContentType},
 };
 use serde::Deserialize;
+use sprag_types::{Activity, Call, Failure, units::format_duration};
 use url::{Host, Url};
 
-/// How long sending one mail may take.
-const PATIENCE: Duration = Duration::from_secs(30);
+use crate::{Fault, Json};
+
+/// The manifest of `builtin:mail`.
+pub(crate) const MANIFEST: &str = r#"{"activities": {"send": {
+    "summary": "Sends a plain-text mail.",
+    "input": {"type": "object", "required": ["to", "subject", "text"], "additionalProperties": false, "properties": {
+        "to": {"type": ["string", "array"]}, "subject": {"type": "string"}, "text": {"type": "string"}}},
+    "faults": ["mail-failed"]}}}"#;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,7 +60,7 @@ impl TryFrom<String> for MailUrl {
 /// One or more, separated by commas.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Addresses(Vec<Mailbox>);
+pub(crate) struct Addresses(pub Vec<Mailbox>);
 
 impl TryFrom<String> for Addresses {
     type Error = String;
@@ -78,18 +86,78 @@ impl MailTable {
             .map(|(key, _)| key)
     }
 
-    pub async fn send(&self, to: &Addresses, subject: &str, text: String) -> Result<(), Box<dyn Error + Send + Sync>> {
-        let given =
-            url_from_environment().map(MailUrl::try_from).transpose().map_err(|why| format!("SPRAG_MAIL: {why}"))?;
-        let MailUrl(url) = given.or(self.url.clone()).ok_or("`mail` has no `url`")?;
-        let from = self.from.as_ref().and_then(|from| from.0.first()).ok_or("`mail` has no `from`")?;
+    /// The same `id` gives the same `Message-ID`, by which a receiver can tell a repeat.
+    pub async fn send(&self, mail: Mail, id: Option<&str>, patience: Duration) -> Result<(), Failure> {
+        let failed = |why: &dyn std::fmt::Display| Fault::new("mail-failed", format!("the mail was not sent: {why}"));
+        let unfit = |why: &dyn std::fmt::Display| Failure::Returned(failed(why));
+        let given = url_from_environment().map(MailUrl::try_from).transpose();
+        let given = given.map_err(|why| unfit(&format_args!("SPRAG_MAIL: {why}")))?;
+        let MailUrl(url) = given.or(self.url.clone()).ok_or_else(|| unfit(&"`mail` has no `url`"))?;
+        let from = self.from.as_ref().and_then(|from| from.0.first()).ok_or_else(|| unfit(&"`mail` has no `from`"))?;
+        let id = id.map(|id| format!("<{id}@{}>", from.email.domain()));
+        let subject = mail.subject.replace(char::is_control, " ");
         let message =
-            Message::builder().from(from.clone()).subject(subject).message_id(None).header(ContentType::TEXT_PLAIN);
-        let message = to.0.iter().cloned().fold(message, |message, to| message.to(to)).body(text)?;
-        let server = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str())?.build::<Tokio1Executor>();
-        tokio::time::timeout(PATIENCE, server.send(message)).await.map_err(|_| "the server does not answer")??;
-        Ok(())
+            Message::builder().from(from.clone()).subject(subject).message_id(id).header(ContentType::TEXT_PLAIN);
+        let message = mail.to.into_iter().fold(message, |message, to| message.to(to));
+        let message = message.body(mail.text).map_err(|why| unfit(&why))?;
+        let server = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|why| unfit(&why))?;
+        match tokio::time::timeout(patience, server.build::<Tokio1Executor>().send(message)).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) if error.is_permanent() => Err(unfit(&error)),
+            Ok(Err(error)) if error.is_transient() => Err(Failure::Returned(failed(&error).retryable())),
+            // The server may have taken it before the connection broke.
+            Ok(Err(error)) => Err(Failure::CutOff(failed(&error).retryable())),
+            Err(_) => {
+                Err(Fault::timeout(format!("the mail server took longer than {}", format_duration(patience))).into())
+            }
+        }
     }
+}
+
+pub(crate) struct Mail {
+    pub to: Vec<Mailbox>,
+    pub subject: String,
+    pub text: String,
+}
+
+/// The activity `send` of `builtin:mail`.
+pub(crate) fn activity(table: MailTable, timeout: Duration) -> Arc<dyn Activity> {
+    Arc::new(SendMail { table, timeout })
+}
+
+struct SendMail {
+    table: MailTable,
+    timeout: Duration,
+}
+
+#[async_trait]
+impl Activity for SendMail {
+    async fn call(&self, Call { input, timeout, host }: Call) -> Result<Json, Failure> {
+        let (mail, patience) = (read_mail(&input).map_err(Failure::Returned)?, timeout.unwrap_or(Duration::MAX));
+        self.table.send(mail, Some(&host.step().idempotency_key), patience.min(self.timeout)).await.map(|()| Json::NULL)
+    }
+
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+}
+
+fn read_mail(input: &Json) -> Result<Mail, Fault> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Written {
+        to: Json,
+        subject: String,
+        text: String,
+    }
+    let Written { to, subject, text } = input.decode("the mail")?;
+    // A string is one address, so that a comma in someone's data adds no recipient.
+    let mailbox = |to: &Json| {
+        let unfit = || Fault::invalid_data(format!("{:.200} is not one address like ada@example.com", to.to_string()));
+        to.as_str().and_then(|to| to.trim().parse().ok()).ok_or_else(unfit)
+    };
+    let to = to.as_array().filter(|all| !all.is_empty()).unwrap_or(std::slice::from_ref(&to));
+    Ok(Mail { to: to.iter().map(mailbox).collect::<Result<_, _>>()?, subject, text })
 }
 
 #[cfg(test)]

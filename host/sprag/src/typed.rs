@@ -14,22 +14,7 @@ use crate::{Fault, Json, JsonError};
 /// # Ok::<(), sprag::JsonError>(())
 /// ```
 pub fn decode<T: DeserializeOwned>(what: impl fmt::Display, value: &Json) -> Result<T, Fault> {
-    let text = value.text();
-    // Keeping track of the place has a cost, so it is done only once there is something to find.
-    serde_json::from_str(&text).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-            let place = error
-                .path()
-                .iter()
-                .next()
-                .map(|_| format!(" at `{:.200}`", error.path().to_string()))
-                .unwrap_or_default();
-            // A line and column would point into text that nobody has seen.
-            let reason = error.inner().to_string();
-            let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
-            Fault::invalid_data(format!("{what} does not fit{place}: {reason:.500}"))
-        })
-    })
+    value.decode(what)
 }
 
 pub(crate) fn encode(what: impl fmt::Display, value: &(impl Serialize + ?Sized)) -> Result<Json, Fault> {

@@ -6,11 +6,9 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use hmac::{Hmac, Mac};
 use http::{HeaderMap, Request, header};
 use sha2::Sha256;
-use sprag_definition::{Plans, SecretSource, Source, Trigger, Verify};
+use sprag_definition::{Plans, Source, Trigger, Verify};
 
-use crate::{Bytes, Diagnostic, Engine, EngineError, Instance, Json, Name, Start, blocking, project::read_text};
-
-const SECRET_SIZE: usize = 64 << 10;
+use crate::{Bytes, Diagnostic, Engine, EngineError, Instance, Json, Name, SecretSource, Start, blocking, secrets};
 
 impl Engine {
     /// Verifies a request to the webhook `name`, and starts its process with `{headers, query, body}`. Returns the
@@ -28,13 +26,14 @@ impl Engine {
         let (process, verify) = self.find_webhook(name).await?;
         let (mut head, body) = request.into_parts();
         if let Verify::HmacSha256(header, source) = verify {
-            let dir = self.data_dir().and_then(Path::parent).map(Path::to_owned);
-            let key = blocking(move || secret(&source, dir.as_deref())).await.map_err(|why| {
+            let dir = self.0.linker.dir().to_owned();
+            let key = blocking(move || secrets::read(&source, &dir)).await.map_err(|why| {
                 tracing::error!(webhook = name, "a request cannot be verified: {why}");
                 EngineError::Unavailable("the webhook's secret is not set".into())
             })?;
             let signature = head.headers.get(header.as_str()).and_then(|value| value.to_str().ok());
             if !signature.is_some_and(|signature| is_signed(&body, &key, signature)) {
+                tracing::info!(webhook = name, "a request without the body's signature is refused");
                 return Err(EngineError::Forbidden(format!("the header {header} does not have the body's signature")));
             }
             // The steps have no use for them, and the input is stored.
@@ -70,27 +69,15 @@ fn is_signed(body: &[u8], key: &str, signature: &str) -> bool {
         .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
 }
 
-/// An empty one is refused, as anybody could sign with it.
-fn secret(source: &SecretSource, project: Option<&Path>) -> Result<String, String> {
-    let (place, secret) = match source {
-        SecretSource::Env(name) => (name, std::env::var(name).map_err(|_| format!("{name} is not set"))?),
-        SecretSource::File(path) => {
-            let text = read_text(&project.unwrap_or(Path::new(".")).join(path), path, SECRET_SIZE, "");
-            (path, text.map_err(|error| error.message)?.trim_end_matches(['\r', '\n']).to_owned())
-        }
-    };
-    if secret.is_empty() { Err(format!("{place} is empty")) } else { Ok(secret) }
-}
-
 /// A warning for each webhook that would refuse every request, as things stand.
-pub(crate) fn missing_secrets(plans: &Plans, sources: &[Source], project: Option<&Path>) -> Vec<Diagnostic> {
+pub(crate) fn missing_secrets(plans: &Plans, sources: &[Source], dir: &Path) -> Vec<Diagnostic> {
     let warn = |trigger: &Trigger| {
         let Trigger::Webhook(name, Verify::HmacSha256(_, source)) = trigger else { return None };
         let message = format!(
             "the webhook `{name}` has no secret, and refuses every request: {}",
-            secret(source, project).err()?
+            secrets::read(source, dir).err()?
         );
-        let (SecretSource::Env(word) | SecretSource::File(word)) = source;
+        let (SecretSource::Env(word) | SecretSource::File(word)) = source else { return None };
         let place =
             sources.iter().filter(|it| it.text.contains(name.as_str())).find_map(|it| Some((it, it.text.find(word)?)));
         place.map(|(Source { path, text }, at)| Diagnostic::warning(message, path, text, at..at + word.len()))

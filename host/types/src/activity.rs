@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -20,7 +20,16 @@ pub trait Activity: Send + Sync {
     fn is_sandboxed(&self) -> bool {
         false
     }
+
+    /// If calls are rationed, a wait until the next is about to be let through. Meanwhile its instance needs no place
+    /// in a queue. [`Activity::call`] keeps to the rate with or without it.
+    fn line_up(&self) -> Option<WaitInLine<'_>> {
+        None
+    }
 }
+
+/// What [`Activity::line_up`] returns.
+pub type WaitInLine<'a> = Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
 
 /// How a call came to have no result. `at-most-once` and `undo` depend on the difference.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -65,6 +74,14 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// The process's variables, if the step is a `snippet`.
+    fn variables(&self) -> Option<&dyn Variables> {
+        None
+    }
+
+    /// What stands for the secret with this name, in this instance.
+    fn placeholder(&self, secret: &str) -> String;
+
     /// Reads state, in the step's transaction.
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault>;
 
@@ -89,6 +106,18 @@ pub trait Host: Send + Sync {
 
     /// Hands over what the activity printed, once, as the call ends. History keeps it if the call faulted.
     fn output(&self, text: String);
+}
+
+/// A process's variables, as one snippet sees them. What it may not do is the fault `denied`.
+pub trait Variables {
+    /// The variables that it may read.
+    fn names(&self) -> Vec<Name>;
+
+    /// The value of a variable, a constant or `input`.
+    fn get(&self, name: &str) -> Result<Json, Fault>;
+
+    /// Assigns a variable, unless the snippet then faults.
+    fn set(&self, name: &str, value: Json) -> Result<(), Fault>;
 }
 
 /// The step that an activity is running for.

@@ -17,10 +17,10 @@ mod suggest;
 mod time;
 pub mod units;
 
-pub use activity::{Activity, Call, Failure, Host, Level, StepInfo};
+pub use activity::{Activity, Call, Failure, Host, Level, StepInfo, Variables, WaitInLine};
 pub use actor::Actor;
 pub use fault::Fault;
-pub use grants::Grants;
+pub use grants::{Dir, Grants, Rate, Secret, SecretSource};
 pub use json::{Json, JsonError, Number, Object, View};
 pub use limits::Limits;
 pub use manifest::{ActivitySignature, Manifest, Needs};

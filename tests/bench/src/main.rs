@@ -4,6 +4,7 @@ mod archive;
 mod figures;
 mod floor;
 mod http;
+mod languages;
 mod library;
 mod load;
 mod overload;
@@ -46,6 +47,8 @@ struct Settings {
 enum Part {
     /// One fresh instance and call, and one fsync
     Floor,
+    /// A fresh call and a cold start in each language. It needs their toolchains
+    Languages,
     /// Durable processes over HTTP
     Durable,
     /// The same with a component that is granted `http`, so that each step waits for the disk
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
     for part in if settings.parts.is_empty() { Part::value_variants() } else { &settings.parts } {
         match part {
             Part::Floor => on_all_cores(floor::measure(&settings))?,
+            Part::Languages => on_one_core(languages::measure(&settings))?,
             Part::Durable => on_one_core(http::steps(&settings, "durable"))?,
             Part::Outside => on_one_core(http::steps(&settings, "outside"))?,
             Part::Shapes => on_one_core(http::shapes(&settings))?,

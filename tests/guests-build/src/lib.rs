@@ -1,15 +1,21 @@
-//! Builds the components that tests and benchmarks run, and says where they are.
+//! Builds the components that tests and benchmarks run, and says where they are. [`Site`] is a server for them to call.
 //!
 //! Each function runs cargo once per process, and panics if the build fails. Cargo's own lock keeps test processes
 //! from getting in each other's way.
 
 #![allow(clippy::expect_used)]
 
+mod site;
+
 use std::{
+    fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
     sync::OnceLock,
+    time::SystemTime,
 };
+
+pub use site::{Heard, Site};
 
 static TEST_GUESTS: Workspace = Workspace::new("tests/guests");
 static SHOP: Workspace = Workspace::new("examples/shop/plugins");
@@ -22,6 +28,55 @@ pub fn probe() -> PathBuf {
 /// The benchmarks' guest, whose `step` turns `{"n": k}` into `{"n": k + 1}`.
 pub fn steps() -> PathBuf {
     TEST_GUESTS.component("steps")
+}
+
+/// A language that has an SDK.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// Built with cargo.
+    Rust,
+    /// Built with clang.
+    C,
+    /// Built with componentize-js, from TypeScript.
+    JavaScript,
+    /// Built with componentize-py.
+    Python,
+}
+
+impl Language {
+    /// This language's form of the guest in `tests/guests/NAME`. It is built unless it is newer than its sources.
+    pub fn guest(self, name: &str) -> PathBuf {
+        let (sdk, extension) = match self {
+            Self::Rust => return TEST_GUESTS.component(name),
+            Self::C => ("c", "c"),
+            Self::JavaScript => ("js", "ts"),
+            Self::Python => ("python", "py"),
+        };
+        let (sdk, file) = (root().join("guest-sdk").join(sdk), format!("{name}.{extension}"));
+        let (folder, output) = (root().join("tests/guests").join(name), build_dir().join(format!("{file}.wasm")));
+        let _turn = self.toolchain();
+        if [&sdk, &folder.join(&file)].into_iter().map(|path| changed(path)).max() > Some(changed(&output)) {
+            let built = Command::new(sdk.join("build.sh")).arg(&file).arg(&output).current_dir(folder).output();
+            let built = built.expect("the SDK has its script");
+            assert!(built.status.success(), "cannot build {file}:\n{}", String::from_utf8_lossy(&built.stderr));
+        }
+        output
+    }
+
+    /// The right to use its SDK's folder, into which the first build installs the toolchain.
+    pub fn toolchain(self) -> File {
+        let lock =
+            fs::create_dir_all(build_dir()).and_then(|()| File::create(build_dir().join(format!("{self:?}.lock"))));
+        lock.and_then(|lock| lock.lock().map(|()| lock)).expect("the build folder is writable")
+    }
+}
+
+/// When a file, or the newest source in a folder, was changed.
+fn changed(path: &Path) -> Option<SystemTime> {
+    let Ok(entries) = fs::read_dir(path) else { return path.metadata().and_then(|file| file.modified()).ok() };
+    let is_source =
+        |entry: &fs::DirEntry| ![".venv", "node_modules", "__pycache__"].iter().any(|it| entry.file_name() == *it);
+    entries.flatten().filter(is_source).filter_map(|entry| changed(&entry.path())).max()
 }
 
 /// The shop's inventory plugin.

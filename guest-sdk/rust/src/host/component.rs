@@ -7,15 +7,19 @@ pub(crate) use self::bindings::sprag::activity::{
 };
 use self::bindings::{
     exports::sprag::activity::activities::{self, Guest},
-    sprag::activity::context,
+    sprag::activity::{context, http},
 };
-use crate::{Level, Step, internal::Plugin};
+use crate::{
+    Fault, Level, Step,
+    http::{Request, Response},
+    internal::Plugin,
+};
 
 #[allow(unsafe_code, reason = "generated code, which passes pointers to and from the host")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        world: "plugin",
+        world: "plugin-with-http",
         pub_export_macro: true,
         export_macro_name: "export_component",
     });
@@ -34,6 +38,13 @@ pub(crate) fn log(level: Level, message: &str) {
         Level::Error => context::Level::Error,
     };
     context::log(level, message);
+}
+
+pub(crate) fn request(Request { method, url, headers, body }: Request) -> Result<Response, Fault> {
+    match http::request(&method, &url, &headers, &body) {
+        Ok(http::Response { status, headers, body }) => Ok(Response { status, headers, body }),
+        Err(fault) => Err(Fault { retryable: fault.retryable, ..Fault::new(fault.name, fault.message) }),
+    }
 }
 
 /// A plugin as the component's exports.

@@ -2,9 +2,13 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     ops::Bound::{Excluded, Included, Unbounded},
+    rc::Rc,
 };
 
-use crate::{Level, Step};
+use crate::{
+    Fault, Level, Result, Step,
+    http::{Request, Response},
+};
 
 thread_local! {
     /// Each test runs on a thread of its own, and so has a host of its own.
@@ -17,6 +21,7 @@ pub(crate) struct Host {
     pub(crate) settings: BTreeMap<String, String>,
     pub(crate) step: Option<Step>,
     pub(crate) log: Vec<(Level, String)>,
+    pub(crate) server: Option<Rc<dyn Fn(Request) -> Response>>,
 }
 
 /// What a fault rolls back.
@@ -42,6 +47,11 @@ pub(crate) fn setting(name: &str) -> Option<String> {
 
 pub(crate) fn log(level: Level, message: &str) {
     HOST.with_borrow_mut(|host| host.log.push((level, message.into())));
+}
+
+pub(crate) fn request(request: Request) -> Result<Response> {
+    let missing = || Fault::new("denied", "a unit test sends no request: answer them with `testing::set_server`");
+    Ok(HOST.with_borrow(|host| host.server.clone()).ok_or_else(missing)?(request))
 }
 
 pub(crate) fn get(bucket: &str, key: &str) -> Option<String> {

@@ -23,7 +23,7 @@ use crate::{
     client::{Client, Need, Request},
     exit::{Exit, Failure, Result},
     follow::Follower,
-    logging, print,
+    logging, print, scaffold, schemas, testing,
 };
 
 const EXIT_STATUS: &str = "\
@@ -59,10 +59,14 @@ struct Common {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a project with one plugin, one process and one test
+    New(scaffold::New),
     /// Validate the project, and show each process's mode and transactions
     Check(check::Check),
     /// Build the components, and check the project
     Build,
+    /// Run the project's tests, in memory
+    Test(testing::Test),
     /// Start an instance, and print its output
     Run(run::Run),
     /// Resume one instance, or run everything that can run
@@ -122,6 +126,12 @@ enum Command {
     Archive,
     /// Write a copy of the store, even while it is in use
     Backup(upkeep::Backup),
+    /// Print a JSON Schema, which gives editors completion
+    Schema {
+        /// The kind of file
+        #[arg(ignore_case = true)]
+        kind: schemas::Kind,
+    },
     /// Print a script that completes commands and options in a shell
     Completions {
         /// The shell
@@ -145,6 +155,9 @@ impl Cli {
             _ => logging::begin(LevelFilter::WARN, Default::default())?,
         }
         match command {
+            Command::New(new) => new.run(),
+            Command::Test(test) => test.run(common.json).await,
+            Command::Schema { kind } => print::write(&kind.text()).map(|_| Exit::Done),
             Command::Check(check) => check.run(&common).await,
             Command::Build => check::build(&common).await,
             Command::Run(run) => run.run(&common).await,

@@ -167,8 +167,13 @@ impl Events {
         common
             .served(async |client| {
                 let mut events = client.listen(&request).await?;
-                while events.next().await?.map_or(Ok(false), show)? {}
-                Ok(())
+                while let Some(event) = events.next().await? {
+                    let is_last = matches!(event.to(), Ok(Event::Node { phase: Phase::Stopped }));
+                    if !show(event)? || is_last {
+                        return Ok(());
+                    }
+                }
+                Err(Failure::failed("the server has ended the stream: it has stopped, or the token is revoked"))
             })
             .await
     }

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::{self, IsTerminal},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
@@ -10,8 +11,7 @@ use std::{
 use clap::Args;
 use sprag::{Duty, Engine};
 use sprag_server::{Access, SCRATCH_PREFIX, router_with};
-use tokio::net::UnixListener;
-use tokio_rustls::TlsAcceptor;
+use tokio::{net::UnixListener, signal::unix::SignalKind, task::JoinHandle};
 
 use crate::{
     exit::{Exit, Failure, Result},
@@ -20,6 +20,7 @@ use crate::{
     print, project,
     record::Record,
     signals, tls,
+    watch::Watcher,
 };
 
 #[derive(Args)]
@@ -36,9 +37,15 @@ pub struct Serve {
     /// How to write the log
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t, ignore_case = true, env = "SPRAG_LOG_FORMAT")]
     pub log_format: Format,
+    /// Start with every queue blocked, so that no instance runs until `queue unblock`
+    #[arg(long)]
+    blocked: bool,
     /// Build the components first
     #[arg(long)]
     build: bool,
+    /// Build first, and build and deploy again whenever a file changes
+    #[arg(long)]
+    watch: bool,
 }
 
 impl Serve {
@@ -47,22 +54,25 @@ impl Serve {
         let unfit =
             || Failure::refused(format!("--listen needs an address like 127.0.0.1:7420, not `{}`", self.listen));
         let address = address.ok_or_else(unfit)?;
-        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
-        if self.build {
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| tls::Identity::read(chain, key)).transpose()?;
+        let watcher = self.watch.then(Watcher::new).transpose()?;
+        if self.build || self.watch {
             project::build().await?;
         }
         let engine = project::open().await?;
-        match self.log_format {
-            Format::Text => print::diagnostics(engine.warnings()),
-            Format::Json => engine.warnings().iter().for_each(|it| tracing::warn!(it.file, it.line, "{}", it.message)),
+        print::diagnostics(engine.warnings());
+        for queue in engine.node_info().queues.iter().filter(|_| self.blocked) {
+            engine.block_queue(&queue.name).map_err(Failure::failed)?;
         }
+        let watching = watcher.map(|watcher| tokio::spawn(watcher.run(engine.clone())));
         let served = serve(&engine, address, tls).await;
+        watching.iter().for_each(JoinHandle::abort);
         let closed = engine.close(Duration::ZERO).await.map_err(Failure::failed);
         served.and(closed).map(|()| Exit::Done)
     }
 }
 
-async fn serve(engine: &Engine, address: SocketAddr, tls: Option<TlsAcceptor>) -> Result<()> {
+async fn serve(engine: &Engine, address: SocketAddr, tls: Option<tls::Identity>) -> Result<()> {
     let access = Access::from_environment(Some(project::data_dir())).map_err(Failure::refused)?;
     let (listener, address) =
         listen::bind(address).map_err(|error| Failure::failed(format!("cannot listen on {address}: {error}")))?;
@@ -80,16 +90,27 @@ async fn serve(engine: &Engine, address: SocketAddr, tls: Option<TlsAcceptor>) -
         "Stopping softly. Another Ctrl-C interrupts everything.",
         "Interrupting everything. Another Ctrl-C ends it at once.",
     ])?;
+    let hung_up = stop.clone();
+    let mut hangups = signals::listen(SignalKind::hangup())?;
     engine.begin(Duty::Everything).await.map_err(Failure::failed)?;
 
     let (server, scheme) = (Server::new(router_with(engine.clone(), access)), tls.as_ref().map_or("http", |_| "https"));
     if tls.is_none() && !address.ip().is_loopback() {
         tracing::warn!("without --tls-cert, tokens cross the network as they are, unless a proxy does TLS");
     }
-    server.listen(listener, tls);
+    server.listen(listener, tls.as_ref().map(tls::Identity::acceptor));
     local.into_iter().for_each(|local| server.listen(local, None));
     print::text(format_args!("listening on {scheme}://{address}"))?;
 
+    tracing::info!(%address, release = env!("CARGO_PKG_VERSION"), "the node has started");
+
+    // From a terminal it means that the terminal has gone, and from a service manager to reload.
+    let is_attended = io::stderr().is_terminal();
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            if is_attended { hung_up.cancel() } else { tls.iter().for_each(tls::Identity::reload) }
+        }
+    });
     let obey_signals = async {
         stop.cancelled().await;
         engine.soft_stop(engine.soft_stop_settings());

@@ -1,7 +1,7 @@
 //! `token`.
 
 use clap::Subcommand;
-use sprag::Json;
+use sprag::{Actor, Json};
 
 use super::{Common, paging::Paging};
 use crate::{
@@ -35,6 +35,11 @@ impl Token {
             Self::List(paging) => return paging.print::<sprag::Token>(Request::get(&["tokens"]), common).await,
             Self::Revoke { id } => Request::delete(&["tokens", &id]),
             Self::Create { user, roles } => {
+                let is_meant =
+                    |role: &String| Actor::BUILT_IN.into_iter().find(|it| role != it && role.eq_ignore_ascii_case(it));
+                for meant in roles.iter().filter_map(is_meant) {
+                    print::warning(format_args!("this is only a group: the role `{meant}` is written in lower case"));
+                }
                 let roles = Json::array(roles.into_iter().map(Json::from));
                 Request::post(&["tokens"]).body(Json::object([("user", user.into()), ("roles", roles)]))
             }

@@ -75,7 +75,9 @@ async fn copying<T>(client: &Client, work: impl Future<Output = T>) -> T {
 
 /// The file appears whole and owner-only, or not at all.
 async fn download(client: &Client, file: &Path) -> Result<u64> {
-    let unwritable = |error: std::io::Error| Failure::failed(format!("{}: {}", file.display(), error.kind()));
+    let unwritable = |error: std::io::Error| {
+        Failure::failed(format!("{}: its folder cannot be written to ({})", file.display(), error.kind()))
+    };
     let folder = file.parent().unwrap_or(file);
     let mut draft = tempfile::Builder::new().prefix(".sprag-backup").tempfile_in(folder).map_err(unwritable)?;
     let mut body = copying(client, client.open(&Request::get(&["backup"]))).await?;

@@ -16,9 +16,12 @@ pub use list::{List, Row};
 pub use progress::{Spinner, watching};
 pub use rows::{event, instance, node, queue_counts, task};
 pub use safe::{json as json_line, word};
-use sprag::{Diagnostic, Json};
+use sprag::{Diagnostic, Json, Severity};
 
-use crate::exit::{Failure, Result};
+use crate::{
+    exit::{Failure, Result},
+    logging,
+};
 
 /// Writes to standard output as it is. Returns whether anyone still reads it.
 pub fn write(text: &str) -> Result<bool> {
@@ -55,6 +58,9 @@ fn labelled(label: &str, colour: AnsiColor, message: impl Display) {
 }
 
 pub fn error(message: impl Display) {
+    if logging::is_json() {
+        return tracing::error!("{message}");
+    }
     labelled("error", AnsiColor::BrightRed, message);
 }
 
@@ -75,6 +81,11 @@ pub fn progress(message: impl Display) {
 
 pub fn diagnostics(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        say(format_args!("{}\n", diagnostic.render(has_colour())));
+        let Diagnostic { file, line, column, message, help, .. } = diagnostic;
+        match diagnostic.severity {
+            _ if !logging::is_json() => say(format_args!("{}\n", diagnostic.render(has_colour()))),
+            Severity::Error => tracing::error!(file, line, column, help, "{message}"),
+            Severity::Warning => tracing::warn!(file, line, column, help, "{message}"),
+        }
     }
 }

@@ -65,15 +65,15 @@ fn check_one(name: &str, schema: &Schema, written: &Written, report: &mut Report
 }
 
 /// A key that a schema does not know.
-struct WrongKey<'a> {
-    key: &'a str,
-    span: &'a Span,
-    meant: Option<&'a str>,
+pub(crate) struct WrongKey<'a> {
+    pub key: &'a str,
+    pub span: &'a Span,
+    pub meant: Option<&'a str>,
 }
 
 /// The keys to blame for a violation at a map: those that it calls unexpected, or the misspelling of one that it
 /// calls missing. Both name the same key in the same words, so a misspelling is told once.
-fn wrong_keys<'a>(message: &'a str, members: &'a Members, schema: &'a Schema) -> Vec<WrongKey<'a>> {
+pub(crate) fn wrong_keys<'a>(message: &'a str, members: &'a Members, schema: &'a Schema) -> Vec<WrongKey<'a>> {
     let mut known = BTreeSet::new();
     property_names(schema.source(), &mut known);
     let wrong = |key: &'a str, meant| Some(WrongKey { key, span: &members.get(key)?.key, meant });

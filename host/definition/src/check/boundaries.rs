@@ -48,6 +48,7 @@ fn settle(draft: &mut Draft) {
             _ if step.atomic => Commit::Participates,
             _ if stands_alone(step, written).is_some() => Commit::Own,
             (Some((commit, _)), _) => *commit,
+            (None, Kind::Call(call)) if call.snippet.is_some() => Commit::Participates,
             (None, Kind::Call(_) | Kind::Run(_) | Kind::Transaction(_)) => Commit::Own,
             (None, _) => Commit::Participates,
         };

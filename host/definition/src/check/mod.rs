@@ -9,6 +9,7 @@ mod warnings;
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use arguments::wrong_keys;
 pub(crate) use variables::is_reserved;
 
 use crate::draft::{Context, Draft};

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use sprag_types::{Json, Name, suggest};
 
 use crate::{
-    Kind, Process, StepId,
+    Kind, Process, Scoping, StepId,
     diagnostic::Report,
-    draft::{Draft, Mention, Names, RegionId, RegionKind},
+    draft::{Draft, Mention, Names, Region, RegionId, RegionKind},
+    scoping::Rules,
     wording::{Speller, did_you_mean, one_of},
 };
 
@@ -43,7 +44,10 @@ pub(super) fn resolve(draft: &mut Draft, speller: &Speller) {
     writes.extend(names.tasks.iter().map(|task| Access { mention: task, value: Shared::Task(&task.name) }));
     let reads: Vec<Access> = names.reads.iter().filter_map(|read| scopes.read(read, process, report)).collect();
     let assigns = scopes.check_concurrency(&writes, &reads, process, report);
+    let has_snippets = process.steps.iter().any(|step| step.keyword == "snippet");
+    let scoping = if has_snippets { scopes.for_snippets(&reads, &assigns) } else { Scoping::default() };
     let declared = scopes.declared;
+    process.scoping = scoping;
     record(process, names, &declared, assigns);
 }
 
@@ -252,6 +256,31 @@ impl<'a> Scopes<'a, '_> {
             }
         }
         assigns
+    }
+
+    /// What is needed to hold snippets to the same rules as they run.
+    fn for_snippets(&self, reads: &[Access<'a>], assigns: &[BTreeSet<&str>]) -> Scoping {
+        let mut readers: HashMap<StepId, BTreeSet<(usize, &str)>> = HashMap::new();
+        for read in reads {
+            let Shared::Variable(_, name) = read.value else { continue };
+            for (region, kind) in self.crossed(read) {
+                if let RegionKind::Branch { step, index, .. } = *kind
+                    && !assigns[region].contains(name)
+                {
+                    readers.entry(step).or_default().insert((index, name));
+                }
+            }
+        }
+        let rules = self.names.regions.iter().zip(&self.declared).map(|(Region { parent, kind }, declared)| {
+            let mut read_beside = BTreeSet::new();
+            if let RegionKind::Branch { step, index, .. } = kind {
+                let others = readers.get(step).into_iter().flatten().filter(|(reader, _)| reader != index);
+                read_beside.extend(others.map(|(_, name)| Name::from(*name)));
+            }
+            let declared = declared.iter().copied().map(Name::from).collect();
+            Rules { parent: *parent, kind: kind.clone(), declared, read_beside }
+        });
+        Scoping(rules.collect())
     }
 }
 

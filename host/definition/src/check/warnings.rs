@@ -19,6 +19,7 @@ pub(super) fn find(drafts: &mut [Draft], calls: &Calls, context: &Context) {
         // A step that could not be read may be the one with the `undo`.
         if !draft.report.has_errors() {
             idle_compensations(draft, calls, &undoing);
+            repeated_marks(draft);
         }
         let mut flow =
             Flow { draft, calls, using_state: &using_state, going_outside: &going_outside, found: BTreeMap::new() };
@@ -64,6 +65,21 @@ fn uses_state(step: &Step, written: &Written) -> bool {
 /// Nor does a conflict repeat it.
 fn goes_outside(step: &Step) -> bool {
     matches!(&step.kind, Kind::Call(call) if call.outside && !call.independent)
+}
+
+/// `at-most-once` is about one attempt. A group that starts over makes a call that had completed again.
+fn repeated_marks(Draft { process, written, report, .. }: &mut Draft) {
+    for (step, span) in
+        process.steps.iter().zip(&*written).filter_map(|(step, it)| Some((step, it.at_most_once.as_ref()?)))
+    {
+        let mut around = std::iter::successors(step.parent, |id| process[*id].parent).map(|id| &process[id]);
+        if let Some(group) = around.find(|group| group.retry.as_ref().is_some_and(|retry| retry.attempts > 1)) {
+            let message = format!("when `{}` is retried, this call is made again even if it had completed", group.name);
+            report
+                .warning(span, message)
+                .help("move the call out of that step, or the `retry` to the steps that need it");
+        }
+    }
 }
 
 fn idle_compensations(draft: &mut Draft, calls: &Calls, undoing: &Reach) {

@@ -4,6 +4,7 @@ use super::Quotes;
 use crate::diagnostic::Span;
 
 /// Where the characters of one string were written.
+#[derive(Debug)]
 pub(crate) struct Places {
     whole: Span,
     /// Each character but white space, which folding changes: its offset in the value, and its bytes in the file.

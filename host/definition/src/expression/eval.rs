@@ -37,6 +37,7 @@ impl<'a> Evaluator<'a> {
             Expr::Literal(value) => Ok(value.clone()),
             Expr::Now => Ok(Value::Timestamp(self.scope.now().into())),
             Expr::Variable(name) => Ok(self.scope.get(name).unwrap_or_default().into()),
+            Expr::Secret(name) => Ok(self.scope.placeholder(name).into()),
             Expr::Local(index) => {
                 let local = std::iter::successors(locals, |local| local.outer).nth(*index);
                 Ok(local.map_or(Value::NULL, |local| local.value.clone()))

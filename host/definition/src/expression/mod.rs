@@ -33,6 +33,11 @@ pub trait Scope {
 
     /// The value of `now`.
     fn now(&self) -> Time;
+
+    /// The value of `secret(name)`.
+    fn placeholder(&self, _name: &str) -> Json {
+        Json::NULL
+    }
 }
 
 /// A JSON value in which strings may hold `${…}`. The default is the literal `null`.
@@ -66,6 +71,11 @@ pub struct Use {
     pub field: Option<Name>,
     /// The bytes of the name, in the string that was given to [`Template::parse`].
     pub span: Range<usize>,
+}
+
+impl Use {
+    /// The name in a use of `secret('a')`, whose field is `a`.
+    pub const SECRET: &str = "secret()";
 }
 
 /// Why a string is not a [`Template`].

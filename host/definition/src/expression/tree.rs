@@ -14,6 +14,7 @@ pub enum Expr {
     Literal(Value),
     Now,
     Variable(Name),
+    Secret(Name),
     /// A macro's variable, counted from the innermost.
     Local(usize),
     List(Vec<Entry>),

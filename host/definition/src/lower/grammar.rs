@@ -7,7 +7,7 @@ const GROUP: &[&str] = &["retry", "timeout", "undo", "on-fault"];
 const INSTANT: &[&str] = &["undo", "on-fault"];
 
 /// One kind of step.
-pub(super) struct Grammar {
+pub(crate) struct Grammar {
     pub keyword: &'static str,
     own: &'static [&'static str],
     shared: &'static [&'static str],
@@ -17,7 +17,7 @@ const fn kind(keyword: &'static str, own: &'static [&'static str], shared: &'sta
     Grammar { keyword, own, shared }
 }
 
-pub(super) const KINDS: &[Grammar] = &[
+pub(crate) const KINDS: &[Grammar] = &[
     kind("call", &["with", "into", "participate", "at-most-once"], GROUP),
     kind("set", &["retry"], INSTANT),
     kind("snippet", &["with", "into"], GROUP),
@@ -54,9 +54,4 @@ impl Grammar {
     pub fn taking(key: &str) -> impl Iterator<Item = &'static str> {
         KINDS.iter().filter(move |kind| kind.keys().any(|known| known == key)).map(|kind| kind.keyword)
     }
-}
-
-/// Whether this version can run steps of that kind.
-pub(super) fn is_supported(keyword: &str) -> bool {
-    keyword != "snippet"
 }

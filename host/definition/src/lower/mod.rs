@@ -3,6 +3,7 @@
 //! Lowering never gives up: it reports a mistake, puts something harmless in its place and goes on, so that one
 //! run finds every error. A draft with errors never becomes a plan.
 
+mod call;
 mod control;
 mod events;
 mod fields;
@@ -17,6 +18,7 @@ mod words;
 
 use std::collections::HashSet;
 
+pub(crate) use grammar::KINDS;
 pub(crate) use process::lower;
 use sprag_types::Name;
 
@@ -36,6 +38,8 @@ struct Lowering<'a> {
     names: Names,
     /// Where the expressions now being read stand.
     region: RegionId,
+    /// While the `with` of a call is read, its activity.
+    calling: Option<Name>,
 }
 
 /// What a step takes from those around it.

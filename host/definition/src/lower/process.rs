@@ -44,6 +44,7 @@ pub(crate) fn lower<'a>(source: &'a Source, root: &Node, report: Report, context
         ids: HashSet::new(),
         names: Names { regions, ..Names::default() },
         region: 0,
+        calling: None,
     };
     let (process, header) = lowering.process(root);
     let Lowering { written, names, report, .. } = lowering;
@@ -71,6 +72,7 @@ impl Lowering<'_> {
             constants: fields.get("constants").map(|node| self.constants(node)).unwrap_or_default(),
             defaults: fields.get("variables").map(|node| self.defaults(node)).unwrap_or_default(),
             variables: Vec::new(),
+            scoping: Default::default(),
             steps: self.root(&fields),
             output: fields.get("output").map(|node| self.template(node)),
             mode: Mode::Stateless,

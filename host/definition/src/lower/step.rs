@@ -5,12 +5,12 @@ use sprag_types::{Name, suggest};
 use super::{
     Lowering, Within,
     fields::{Fields, Misplaced},
-    grammar::{Grammar, KINDS, is_supported},
+    grammar::{Grammar, KINDS},
     path::Path,
     templates::Expect,
 };
 use crate::{
-    Block, CallStep, Kind, Step, StepId, SubProcess, Template,
+    Block, Kind, Step, StepId, SubProcess, Template,
     document::{Member, Members, Node},
     draft::{Mention, Written},
     wording::one_of,
@@ -92,7 +92,7 @@ impl Lowering<'_> {
             return None;
         };
         let Some(grammar) = kind_of(members) else {
-            let kinds = KINDS.iter().map(|kind| kind.keyword).filter(|keyword| is_supported(keyword));
+            let kinds = KINDS.iter().map(|kind| kind.keyword);
             match strange_keys(members).min_by_key(|(_, member)| member.key.start) {
                 Some((key, member)) => self.report.error(&member.key, format!("unknown kind of step `{key}`")),
                 None => self.report.error(&node.span, "this step does not say what it does"),
@@ -124,7 +124,7 @@ impl Lowering<'_> {
 
     fn kind(&mut self, keyword: &str, subject: &Node, fields: &Fields, within: &Within, written: &mut Written) -> Kind {
         match keyword {
-            "call" => Kind::Call(self.call(subject, fields, written)),
+            "snippet" => Kind::Call(self.snippet(subject, fields, written)),
             "set" => Kind::Set(self.set(subject)),
             "scope" => Kind::Scope(self.block(fields, keyword, within)),
             "transaction" => {
@@ -147,58 +147,8 @@ impl Lowering<'_> {
             "start" => Kind::Start(self.sub_process(subject, fields, written)),
             "reply" => Kind::Reply(self.template(subject)),
             "session" => Kind::Session(self.component(subject), self.body(fields, within)),
-            _ => {
-                self.report.error(&written.keyword, format!("`{keyword}` is not supported by this version of Sprag"));
-                Kind::Scope(self.block(fields, "steps", within))
-            }
+            _ => Kind::Call(self.call(subject, fields, written)),
         }
-    }
-
-    fn call(&mut self, subject: &Node, fields: &Fields, written: &mut Written) -> CallStep {
-        let activity = self.word(subject, "`call`", "a name, as in `component.activity`").map(Name::from);
-        let entry = activity.as_ref().and_then(|name| self.context.catalog.activities.get(name));
-        if let (Some(name), None) = (&activity, entry) {
-            self.unknown_activity(name, subject);
-        }
-        written.uses_state = entry.is_some_and(|entry| entry.uses_state);
-        CallStep {
-            activity: activity.unwrap_or_default(),
-            with: self.argument(fields, written),
-            outside: entry.is_some_and(|entry| entry.outside),
-            independent: false,
-            at_most_once: written.at_most_once.is_some(),
-        }
-    }
-
-    fn unknown_activity(&mut self, name: &str, subject: &Node) {
-        let catalog = self.context.catalog;
-        let component = name.split_once('.').map(|(component, _)| component);
-        if catalog.broken.contains(component.unwrap_or(name)) {
-            return;
-        }
-        let help = self.context.speller.help(name, catalog.activities.keys().map(Name::as_str)).unwrap_or_else(|| {
-            let prefix = format!("{}.", component.unwrap_or(name));
-            let from = catalog.activities.range(Name::from(prefix.as_str())..).map(|(name, _)| name.as_str());
-            let siblings: Vec<&str> = from.take_while(|name| name.starts_with(&prefix)).take(12).collect();
-            match component {
-                _ if !siblings.is_empty() => format!("try {}", one_of(siblings)),
-                Some(component) => format!("there is no component `{component}`: add it to sprag.toml"),
-                None => "an activity is named `component.activity`".to_owned(),
-            }
-        });
-        self.report.error(&subject.span, format!("unknown activity `{name}`")).help(help);
-    }
-
-    fn component(&mut self, subject: &Node) -> Name {
-        let Some(name) = self.name(subject, "a component's name") else { return Name::default() };
-        let catalog = self.context.catalog;
-        let known = || catalog.activities.keys().filter_map(|activity| Some(activity.split_once('.')?.0));
-        if !catalog.broken.contains(&name) && !known().any(|component| name == component) {
-            let help = self.context.speller.help(&name, known());
-            let help = help.unwrap_or_else(|| "a session names a component of sprag.toml, not an activity".into());
-            self.report.error(&subject.span, format!("unknown component `{name}`")).help(help);
-        }
-        name
     }
 
     fn sub_process(&mut self, subject: &Node, fields: &Fields, written: &mut Written) -> SubProcess {
@@ -206,7 +156,7 @@ impl Lowering<'_> {
         SubProcess { process, with: self.argument(fields, written), stateful: false }
     }
 
-    fn argument(&mut self, fields: &Fields, written: &mut Written) -> Template {
+    pub(super) fn argument(&mut self, fields: &Fields, written: &mut Written) -> Template {
         written.with = fields.get("with").cloned().or(fields.is_doubtful.then(Node::invalid));
         self.optional(fields, "with", Expect::Anything)
     }
@@ -232,7 +182,7 @@ fn misplaced(grammar: &Grammar, key: &str) -> Misplaced {
         let message = format!("one step cannot be both `{keyword}` and `{key}`");
         return Some((message, format!("begin a new step with `- `, or indent `{key}` if it is part of another key")));
     }
-    let takers: Vec<&str> = Grammar::taking(key).filter(|keyword| is_supported(keyword)).collect();
+    let takers: Vec<&str> = Grammar::taking(key).collect();
     let help = match (keyword, key) {
         ("choice", "into") => "put it beside the `receive` whose data it gets".to_owned(),
         _ if takers.is_empty() => return None,

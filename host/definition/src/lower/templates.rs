@@ -4,7 +4,7 @@ use sprag_types::{Json, Time, View, units::parse_duration};
 
 use super::{Lowering, fields::Fields};
 use crate::{
-    Template,
+    Template, Use,
     document::{Node, Places, Quotes, Value},
     draft::Mention,
 };
@@ -138,18 +138,16 @@ impl Lowering<'_> {
         let places = Places::new(text, quotes, self.text, &node.span);
         let template = Template::parse(text).unwrap_or_else(|errors| {
             for error in errors {
-                let span = places.in_file(&error.span);
-                if text.get(error.span.start..).is_some_and(|rest| rest.starts_with("secret(")) {
-                    self.report.error(&span, "`secret()` is not supported by this version of Sprag");
-                } else {
-                    self.report.error(&span, error.message).maybe_help(error.help);
-                }
+                self.report.error(&places.in_file(&error.span), error.message).maybe_help(error.help);
             }
             Template::default()
         });
         for used in template.uses() {
             let span = places.in_file(&used.span);
-            self.names.reads.push(Mention { name: used.name, field: used.field, span, region: self.region });
+            match used.field {
+                Some(secret) if used.name == Use::SECRET => self.use_secret(&secret, &span),
+                field => self.names.reads.push(Mention { name: used.name, field, span, region: self.region }),
+            }
         }
         template
     }

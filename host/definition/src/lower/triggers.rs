@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use sprag_types::SecretSource;
+
 use super::{Lowering, fields::Fields, templates::Expect};
-use crate::{Schedule, SecretSource, Trigger, Verify, document::Node, draft::RegionKind};
+use crate::{Schedule, Trigger, Verify, document::Node, draft::RegionKind};
 
 /// Each kind of trigger, with the other keys that it takes.
 const KINDS: [(&str, &[&str]); 3] = [("channel", &["when", "per-key"]), ("cron", &["zone"]), ("webhook", &["verify"])];

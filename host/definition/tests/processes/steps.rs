@@ -43,10 +43,21 @@ fn a_webhook_is_verified_and_has_one_process() {
 }
 
 #[test]
-fn what_comes_in_a_later_version_says_so() {
-    let later = "not supported by this version";
-    refuses("steps: [{ →snippet: { js: x }, into: a }]\noutput: ${a}", &[later]);
-    bad("call: web.request, with: \"${→secret('key')}\"", later);
+fn a_snippet_is_a_script_or_a_call() {
+    bad("snippet: →{ js: x, call: math.add }", "either `js` or `call`");
+    bad("snippet: { →jss: x }", "did you mean `js`?");
+    bad("snippet: { js: →{ a: 1 } }", "a script");
+    bad("snippet: { call: →math.ad }", "unknown activity");
+    bad("snippet: { js: x }, →at-most-once: true", "makes no sense on `snippet`");
+}
+
+#[test]
+fn a_secret_goes_only_to_its_own_component() {
+    bad("call: web.request, with: \"${→secret('apikey')}\"", "did you mean `api-key`?");
+    bad("call: math.add, with: \"${→secret('api-key')}\"", "`math.add` is granted no secret");
+    bad("set: { a: \"${→secret('api-key')}\" }", "only in the `with` of a call");
+    bad("call: web.request, if: \"${→secret('api-key') != ''}\"", "only in the `with` of a call");
+    bad("call: web.request, with: \"${→secret(input)}\"", "takes a name in quotes");
 }
 
 #[test]
@@ -247,4 +258,11 @@ fn triggers_are_channels_or_schedules() {
     refuses(&with("{ channel: c, →zone: UTC }"), &["makes no sense on a `channel` trigger"]);
     refuses(&with("{ cron: →'61 * * * *', zone: →Europe/Atlantis }"), &["61", "Europe/Atlantis"]);
     refuses(&with("{ cron: '0 * * * *' }, →{ cron: '0 * * * *' }"), &["an earlier trigger"]);
+}
+
+#[test]
+fn at_most_once_under_a_retry_gets_a_warning() {
+    let process =
+        "process: p\nsteps: [{ id: all, retry: { attempts: 2 }, scope: [{ call: web.request, at-most-once: true }] }]";
+    assert!(crate::support::rendered(&crate::support::compile_project(process)).contains("when `all` is retried"));
 }

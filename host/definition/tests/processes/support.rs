@@ -16,6 +16,7 @@ pub fn catalog() -> Catalog {
         signature: ActivitySignature { input: input.map(|text| Json::parse(text).unwrap()), ..Default::default() },
         outside,
         uses_state,
+        secrets: outside.then(|| "api-key".into()).into_iter().collect(),
     };
     let activities = [
         ("math.add", entry(None, false, false)),

@@ -49,7 +49,10 @@ async fn copy(node: &Node, target: &dyn Store) -> Result<u64> {
             let commit = Commit { stamp, checks: Vec::new(), writes: std::mem::take(&mut writes) };
             target.apply(vec![commit]).await.map_err(failed)?;
         }
-        let Some(last) = last else { return Ok(total) };
+        let Some(last) = last else {
+            // Whoever meant another store would go on to trust a copy of nothing.
+            return if total > 0 { Ok(total) } else { Err(Error::Refused("the store is empty or missing".into())) };
+        };
         rest = rest.after(&last);
         pace.rest().await;
     }

@@ -117,6 +117,11 @@ impl Engine {
         Ok(outline(self.node().latest().await?.process(name)?))
     }
 
+    #[doc(hidden)]
+    pub async fn process_names(&self) -> Result<Vec<Name>> {
+        Ok(self.node().latest().await?.plans.processes.keys().cloned().collect())
+    }
+
     /// The process that serves a webhook, and how requests to it are verified.
     #[doc(hidden)]
     pub async fn find_webhook(&self, name: &str) -> Result<(Name, Verify)> {

@@ -191,7 +191,7 @@ impl Engine {
     /// Begins a soft stop, and returns at once: see [`Engine::stopped`]. The engine refuses new work, lets running
     /// instances go as far as `how` says, and leaves the rest `halted` for the next start. It can still be read.
     ///
-    /// If a stop is under way, its policies stand, and only an earlier time-out counts.
+    /// If a stop is under way, its policies stand, except for an earlier time-out and `finish_sessions: false`.
     ///
     /// ```
     /// # sprag_doc_shop::example! { engine =>

@@ -105,6 +105,7 @@ impl Engine {
 
     async fn operate(&self, id: &str, operation: Operation, by: &Actor) -> Result<Instance> {
         let node = self.node();
+        tracing::info!(instance = id, by = by.name.as_str(), "an operator asks to {}", operation.name());
         let change = Change::Operate(Box::new((operation, by.clone())));
         let seen = async {
             node.ask(node.find_even_unrecorded(id).await?, |answer| Letter::Change(change, Some(answer))).await

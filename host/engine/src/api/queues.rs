@@ -99,9 +99,10 @@ impl Engine {
         let node = self.node();
         let queue = node.queue(name)?;
         node.block_queue(queue, false);
-        if node.admit().is_ok() {
-            resume_drained(&node, queue).await?;
+        if node.admit().is_err() {
+            return Ok(node.queues.info(queue));
         }
+        resume_drained(&node, queue).await?;
         tracing::info!(queue = name, "a queue is unblocked");
         Ok(node.queues.info(queue))
     }

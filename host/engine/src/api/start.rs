@@ -16,7 +16,7 @@ use crate::{
     rows::{self, Table},
     serial::Serial,
     trace,
-    wake::TaskRow,
+    wake::{self, TaskRow},
 };
 
 /// How to start an instance.
@@ -55,7 +55,11 @@ impl Engine {
     /// ```
     pub async fn start(&self, process: &str, input: Json, how: Start) -> Result<Instance> {
         let node = self.node();
-        node.admit()?;
+        let session = match node.admit() {
+            Ok(()) => None,
+            // An open session always finishes.
+            Err(refusal) => Some(Box::pin(node.session_needing(process)).await.ok_or(refusal)?),
+        };
         node.limits().check_value("the input", &input)?;
         how.id.iter().try_for_each(|id| check_name("the id", id))?;
         let until = match how {
@@ -63,7 +67,7 @@ impl Engine {
             Start { past_reply: true, .. } => Until::Settled,
             _ => Until::Replied,
         };
-        let seen = match (node.prepare(process, &input, &how).await, &how.id) {
+        let seen = match (node.prepare(process, &input, &how, session).await, &how.id) {
             (Ok((instance, first)), _) => {
                 let serial = instance.serial;
                 node.wait_on(serial, until, how.wait, |watcher| node.launch(instance, first, watcher)).await?
@@ -86,8 +90,18 @@ impl Engine {
 }
 
 impl Node {
+    async fn session_needing(&self, process: &str) -> Option<Serial> {
+        wake::session_awaiting(self, self.latest().await.ok()?.process(process).ok()?).await.ok()?
+    }
+
     /// A new instance, and whether it is to be recorded before its first step.
-    async fn prepare(&self, name: &str, input: &Json, how: &Start) -> Result<(Box<Loaded>, bool)> {
+    async fn prepare(
+        &self,
+        name: &str,
+        input: &Json,
+        how: &Start,
+        session: Option<Serial>,
+    ) -> Result<(Box<Loaded>, bool)> {
         let version = self.latest().await?;
         let process = version.process(name)?.clone();
         process.input.iter().try_for_each(|schema| schema.check("the input", input))?;
@@ -109,9 +123,11 @@ impl Node {
         };
         let (id, started_by) = (how.id.clone(), how.by.as_ref().map(|actor| actor.name.clone()));
         let traceparent = trace::checked(how.traceparent.as_ref());
-        let mut instance =
-            Loaded::new(self, Birth { id, started_by, traceparent, ..Birth::new(version, process, input.clone()) })
-                .await?;
+        let mut instance = Loaded::new(
+            self,
+            Birth { id, started_by, traceparent, session, ..Birth::new(version, process, input.clone()) },
+        )
+        .await?;
         instance.record.claim =
             how.by.as_ref().filter(|_| how.claim).map(|actor| (actor.clone(), self.now() + how.wait).into());
         (instance.reservation, instance.caller) = (reservation, tracing::Span::current());

@@ -114,7 +114,9 @@ impl Engine {
         let mut work = Work::new(&node);
         work.txn.put(all().raw(&hash), row.clone());
         node.db.durable(work.commit().await?).await?;
-        Ok(NewToken { token, info: describe(hash.as_bytes(), &row)? })
+        let info = describe(hash.as_bytes(), &row)?;
+        tracing::info!(id = info.id, user = info.user.as_str(), roles = ?info.roles, "a token is made");
+        Ok(NewToken { token, info })
     }
 
     /// The tokens that have not been revoked, by id.
@@ -130,8 +132,8 @@ impl Engine {
     /// See [`Engine::create_token`] for an example.
     pub async fn revoke_token(&self, id: &str) -> Result<()> {
         async fn revoke(work: &mut Work<'_>, id: &str) -> Result<()> {
-            let missing =
-                || Error::NotFound(format!("there is no token with the id `{:.100}`", id.escape_debug().to_string()));
+            // What was given may be the token itself, so it is not repeated.
+            let missing = || Error::NotFound("there is no token with that id; the list of tokens has their ids".into());
             let prefix = Some(id).filter(|id| id.len() == ID_LEN).map(|id| all().raw(id)).ok_or_else(missing)?;
             let (key, _) = work.txn.scan(prefix.range(), Limit::rows(1)).await?.pop().ok_or_else(missing)?;
             work.txn.delete(key);
@@ -141,7 +143,7 @@ impl Engine {
         let revoked = transact!(node, |work| revoke(work, id));
         let mut known = node.shared.tokens.0.write();
         *known = Known { owners: HashMap::new(), revocations: known.revocations + 1 };
-        revoked
+        revoked.inspect(|()| tracing::info!(id, "a token is revoked"))
     }
 
     /// Whose token this is, if anyone's. Only its hash is looked up, so the time taken says nothing about any token.

@@ -64,7 +64,9 @@ impl DataFile {
     pub async fn remove(self, folder: &Path) -> Result<()> {
         let path = self.path(folder);
         on_disk(folder, move || {
-            unless_missing(fs::remove_file(&path))?;
+            if unless_missing(fs::remove_file(&path))?.is_none() {
+                tracing::warn!("{} cannot be purged, as it is not there: if it was moved, delete it", path.display());
+            }
             drop(path.parent().map(fs::remove_dir));
             Ok(())
         })

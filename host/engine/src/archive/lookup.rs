@@ -27,7 +27,7 @@ impl Found {
 }
 
 pub(crate) fn gone(id: &str) -> Error {
-    Error::Gone(format!("the id {id} is taken by an instance that has ended, and whose result is no longer kept"))
+    Error::Gone(format!("instance {id} has ended, and its result is no longer kept or its archive is missing"))
 }
 
 /// An instance's record, unless its batch was never finished.

@@ -71,7 +71,7 @@ async fn run(node: &Node, settings: &Archive) -> Result<Archived> {
         return Ok(pass.done);
     };
     let failure =
-        format!("archiving failed: {cause}; {archived} instances were archived, and {deleted} deleted without");
+        format!("archiving failed: {cause}; {archived} instances were archived, and {deleted} deleted unarchived");
     tracing::error!("{failure}");
     node.shared.metrics.archive_failures.inc();
     settings.host.report(&failure).await;

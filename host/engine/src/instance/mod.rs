@@ -87,6 +87,8 @@ pub(crate) struct Birth {
     pub lock: Option<Lock>,
     pub parent: Option<Parent>,
     pub traceparent: Option<Name>,
+    /// The instance whose open session may be waiting for it.
+    pub session: Option<Serial>,
 }
 
 pub(crate) struct Parent {
@@ -94,20 +96,19 @@ pub(crate) struct Parent {
     pub wait: crate::wake::WaitId,
     pub depth: u32,
     pub medium: Medium,
-    pub session: Option<Serial>,
 }
 
 impl Birth {
     pub fn new(version: Arc<Version>, process: Arc<Process>, input: Json) -> Self {
-        let (id, started_by, trigger, lock, parent, traceparent) = Default::default();
-        Self { version, process, input, id, started_by, trigger, lock, parent, traceparent }
+        let (id, started_by, trigger, lock, parent, traceparent, session) = Default::default();
+        Self { version, process, input, id, started_by, trigger, lock, parent, traceparent, session }
     }
 }
 
 impl Loaded {
     /// An instance that has no rows yet.
     pub async fn new(node: &Node, birth: Birth) -> Result<Box<Self>> {
-        let Birth { version, process, input, id, started_by, trigger, lock, parent, traceparent } = birth;
+        let Birth { version, process, input, id, started_by, trigger, lock, parent, traceparent, session } = birth;
         let now = node.now();
         let serial = node.shared.serials.next(now);
         let medium = parent.as_ref().map_or(Medium::of(process.persistence), |parent| parent.medium);
@@ -118,7 +119,7 @@ impl Loaded {
         };
         let depth = parent.as_ref().map_or(0, |parent| parent.depth);
         let identity = Identity { id: id.unwrap_or_else(|| serial.name()), seed, started_by, trigger, depth };
-        let session = parent.as_ref().and_then(|parent| parent.session);
+        session.into_iter().for_each(|holder| node.sessions.note_helper(holder, serial));
         let (parent, parent_wait) = parent.map(|parent| (parent.id, parent.wait)).unzip();
         let origin =
             Origin { identity, process: process.name.clone(), started_at: now, parent, lock, session, traceparent };
@@ -152,7 +153,9 @@ impl Loaded {
         {
             return Ok(existing);
         }
-        let mut instance = Self::new(work.node, Birth { traceparent: work.traceparent.clone(), ..birth }).await?;
+        let mut instance =
+            Self::new(work.node, Birth { traceparent: work.traceparent.clone(), session: work.session, ..birth })
+                .await?;
         work.news.births.push(instance.origin.process.clone());
         instance.write_first(work);
         work.news.letters.push((instance.serial, crate::owner::Letter::Orders));
@@ -201,7 +204,8 @@ impl Origin {
     pub fn env<'a>(&'a self, node: &'a Node) -> Env<'a> {
         let now = node.now();
         let tick = node.shared.serials.tick(now);
-        Env { instance: &self.identity, limits: node.limits(), now, tick, overrun: None, sessions: Vec::new() }
+        let (limits, full_history) = (node.limits(), node.shared.options.full_history);
+        Env { instance: &self.identity, limits, now, tick, overrun: None, sessions: Vec::new(), full_history }
     }
 
     /// Where the receipts of its calls that did not participate are kept.

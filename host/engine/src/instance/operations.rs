@@ -34,6 +34,19 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Repair(_) => "repair",
+            Self::Reprocess { .. } | Self::Continue { .. } => "reprocess",
+            Self::Migrate => "migrate",
+            Self::Suspend => "suspend",
+            Self::Resume => "resume",
+            Self::Interrupt => "interrupt",
+            Self::Cancel => "cancel",
+            Self::Terminate => "terminate",
+        }
+    }
+
     pub fn needs_quiet(&self) -> bool {
         matches!(self, Self::Repair(Repair { latest: true, .. }) | Self::Reprocess { .. } | Self::Migrate)
     }

@@ -63,8 +63,7 @@ impl Loaded {
             Awaiting::Messages(addresses) => return wake::receive(work, id, due, addresses, medium).await,
             Awaiting::Task(task) => return wake::create_task(work, self, &mut edit.record, history, id, due, *task),
             Awaiting::NewChild(launch) if find(&mut work.txn, &launch.id).await?.is_none() => {
-                let session = self.has_open_session().then_some(self.serial).or(self.origin.session);
-                let parent = Some(Parent { id: self.id().clone(), wait: id, depth: launch.depth, medium, session });
+                let parent = Some(Parent { id: self.id().clone(), wait: id, depth: launch.depth, medium });
                 let child = Self::create(work, Birth { parent, ..self.birth(self.version.clone(), launch)? }).await?;
                 wake::await_child(work, id, due, child, medium);
                 return Ok(());

@@ -79,6 +79,11 @@ impl Loaded {
         if !self.is_recorded() {
             metrics.started(process);
         }
+        if status != old_status && matches!(status, Status::Failed | Status::Stopped | Status::Halted) {
+            // A fault's message may hold an instance's data, and is one request away.
+            let fault = self.record.fault.as_ref().map(|fault| fault.name.as_str());
+            tracing::info!(instance = ?self.id(), %process, fault, "an instance is {status}");
+        }
         if status.has_ended() && status != old_status {
             metrics.ended(process, status, work.now.since(self.origin.started_at));
             self.sessions.iter().for_each(|sessions| sessions.end_all());

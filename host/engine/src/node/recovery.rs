@@ -18,6 +18,8 @@ const PAGE: usize = 256;
 pub(super) async fn halt_all(node: &Node) -> Result<()> {
     let halt = || Letter::Change(Change::Halt("a crash cut it off, and `recovery.recover` is false".into()), None);
     post_to_all(node, status_index(None, Status::Running).range(), halt).await?;
+    // Their sessions are lost, which would set them going too.
+    post_to_all(node, Table::Sessions.key().range(), halt).await?;
     node.workload.idle().await;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Open sessions. They are in memory alone, so a checkpoint that names one which is not here has lost it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -14,6 +14,9 @@ use sprag_types::{Name, Session, Time};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{instance::Origin, serial::Serial};
+
+/// Of the instances that a session has started, how many a stop keeps the timers and messages of going.
+const HELPERS: usize = 256;
 
 type Holders = Arc<Mutex<BTreeMap<Serial, Weak<Sessions>>>>;
 
@@ -32,6 +35,8 @@ pub(crate) struct Sessions {
     open: Mutex<(Vec<Arc<Live>>, Option<OwnedSemaphorePermit>)>,
     /// Whether the instance waits for an operator, which no stop waits for.
     pub is_paused: AtomicBool,
+    /// The newest instances that it has set going, directly or not.
+    helpers: Mutex<VecDeque<Serial>>,
 }
 
 pub(crate) struct Live {
@@ -54,12 +59,25 @@ impl SessionRegister {
     }
 
     pub fn for_instance(&self, serial: Serial, origin: Arc<Origin>) -> Arc<Sessions> {
-        Sessions { serial, origin, holders: self.holders.clone(), open: Mutex::default(), is_paused: false.into() }
-            .into()
+        let (open, is_paused, helpers) = Default::default();
+        Sessions { serial, origin, holders: self.holders.clone(), open, is_paused, helpers }.into()
     }
 
-    pub fn holders(&self) -> Vec<Serial> {
-        self.holders.lock().keys().copied().collect()
+    /// Each instance that a stop must let go on, with the holder of the session that needs it.
+    pub fn needed(&self) -> Vec<(Serial, Serial)> {
+        let of = |sessions: Arc<Sessions>| {
+            let instances = sessions.helpers.lock().clone().into_iter().chain([sessions.serial]);
+            instances.map(move |instance| (instance, sessions.serial))
+        };
+        self.all().into_iter().flat_map(of).collect()
+    }
+
+    pub fn note_helper(&self, holder: Serial, helper: Serial) {
+        let holder = self.holders.lock().get(&holder).cloned();
+        let Some(sessions) = holder.as_ref().and_then(Weak::upgrade) else { return };
+        let mut helpers = sessions.helpers.lock();
+        helpers.truncate(HELPERS - 1);
+        helpers.push_front(helper);
     }
 
     pub fn is_holder(&self, serial: Serial) -> bool {

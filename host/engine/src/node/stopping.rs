@@ -87,7 +87,7 @@ impl Node {
         Ok(())
     }
 
-    /// Begins a stop. If one is under way, only an earlier time-out counts.
+    /// Begins a stop. If one is under way, only an earlier time-out counts, and not finishing sessions.
     pub fn begin_stop(self: &Arc<Self>, how: SoftStop) {
         let (stop, node, timeout) = (&self.shared.stop, self.clone(), how.timeout);
         let (over, overdue) = (stop.over.clone(), stop.overdue.clone());
@@ -97,6 +97,7 @@ impl Node {
         });
         let mut state = stop.state.lock();
         if stop.has_begun.swap(true, SeqCst) {
+            state.how.iter_mut().for_each(|(first, _)| first.finish_sessions &= how.finish_sessions);
             return;
         }
         state.how = Some((how.clone(), Phase::Refusing));
@@ -136,10 +137,17 @@ impl Node {
             self.enter(Phase::Finishing);
             self.close_queues(Some(Completion::FinishStep));
             state.lock().drain = Some(Drain::All);
-            if how.finish_sessions && self.sessions.are_awaited() {
+            let finishes_sessions = || self.shared.stop.progress().is_some_and(|(how, _)| how.finish_sessions);
+            if finishes_sessions() && self.sessions.are_awaited() {
+                let instances =
+                    Vec::from_iter(self.sessions.all().iter().take(20).map(|it| it.origin.identity.id.clone()));
+                tracing::warn!(
+                    ?instances,
+                    "the time-out is past, and the stop waits for open sessions unless it is forced"
+                );
                 let finishing = async {
                     self.cut_short(Spare::Sessions).await;
-                    self.rest().await;
+                    self.rest(finishes_sessions).await;
                 };
                 forced.run_until_cancelled(finishing).await;
             }
@@ -179,14 +187,14 @@ impl Node {
         if drain != Drain::All {
             self.close_queues(None);
         }
-        self.rest().await;
+        self.rest(|| true).await;
     }
 
-    /// Returns when nothing runs, and no session can go on.
-    async fn rest(&self) {
+    /// Returns when nothing runs, and no session can go on or is to be waited for.
+    async fn rest(&self, finishes_sessions: impl Fn() -> bool) {
         loop {
             self.workload.idle().await;
-            if !self.sessions.are_awaited() {
+            if !(self.sessions.are_awaited() && finishes_sessions()) {
                 return;
             }
             tokio::time::sleep(GLANCE).await;

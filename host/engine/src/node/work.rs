@@ -36,6 +36,8 @@ pub(crate) struct Work<'n> {
     pub news: News,
     /// The trace that instances which it starts belong to.
     pub traceparent: Option<Name>,
+    /// The instance whose open session may wait for those that it starts.
+    pub session: Option<Serial>,
 }
 
 /// Hints that save polling. The rows behind them are the truth, and recovery finds those.
@@ -56,7 +58,7 @@ impl<'n> Work<'n> {
     }
 
     pub fn continuing(node: &'n Node, txn: Txn) -> Self {
-        Self { node, txn, now: node.now(), news: News::default(), traceparent: None }
+        Self { node, txn, now: node.now(), news: News::default(), traceparent: None, session: None }
     }
 
     /// Has listeners hear of a change once it is durable.

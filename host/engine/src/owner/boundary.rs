@@ -70,6 +70,8 @@ impl Owner {
         let node = self.node.clone();
         let mut work = Work::continuing(&node, std::mem::replace(&mut turn.txn, node.db.begin()));
         work.traceparent.clone_from(&self.instance.origin.traceparent);
+        work.session =
+            self.instance.has_open_session().then_some(self.instance.serial).or(self.instance.origin.session);
         work.news.events.extend(turn.effects.withdrawn.take().map(|event| *event));
         let mut draft = Draft { edit: self.instance.edit(), history: std::mem::take(&mut turn.effects.history) };
         let mut slot = Slot::new(branch, self.instance.branches.get(turn.number).and_then(|slot| slot.parent));

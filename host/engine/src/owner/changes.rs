@@ -131,7 +131,7 @@ impl Owner {
             Change::Nothing => {}
             Change::Operate(operation) => self.operate(work, draft, &operation.0, Some(&operation.1.name)).await?,
             Change::Obey(order) => return self.obey(work, draft, &order.0, &order.1).await,
-            Change::Halt(_) if status == Status::Running => record.hold = Some(Hold::Halted),
+            Change::Halt(_) if matches!(status, Status::Running | Status::Waiting) => record.hold = Some(Hold::Halted),
             Change::Recover { halted_too }
                 if record.hold == Some(Hold::Drained) || (*halted_too && record.hold == Some(Hold::Halted)) =>
             {

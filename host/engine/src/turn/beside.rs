@@ -71,7 +71,7 @@ impl Turn {
         let row = Bytes::from(self.receipt_rows().raw(call.key.0));
         if let Some(stored) = self.node.db.get(&row).await? {
             let ReceiptRow { result, .. } = rows::decode(&stored)?;
-            return Ok(Returned { result: Ok(result), cut_off: false, output: None });
+            return Ok(Ok(result).into());
         }
         let mut txn = self.txn.beside();
         loop {
@@ -88,7 +88,7 @@ impl Turn {
                 Err(error) if error.is_conflict() && call.session.is_some() => {
                     self.session_of(call, false).iter().for_each(|session| session.lose());
                     let lost = Fault::new(Fault::SESSION_LOST, "a conflict rolled back a call");
-                    return Ok(Returned { result: Err(lost), cut_off: true, output: None });
+                    return Ok(Returned { cut_off: true, ..Err(lost).into() });
                 }
                 Err(error) if error.is_conflict() => txn.retry().await?,
                 committed => return committed,

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, mem, sync::Arc};
 
-use futures_util::future::OptionFuture;
-use sprag_navigator::{CallRequest, Key, Returned, SessionId};
+use futures_util::{FutureExt, future::OptionFuture};
+use sprag_navigator::{Branch, CallRequest, Key, Returned, SessionId};
 use sprag_store::Txn;
 use sprag_types::{Activity, Call, Failure, Fault, Json};
 use tokio::time::Instant;
@@ -41,7 +41,10 @@ impl Remembered {
 
     fn recall(&mut self, call: &CallRequest) -> Option<Returned> {
         let attempt = self.has_unused().then_some((call.key, call.attempt))?;
-        let is_same = |memory: &Memory| memory.input == call.input && memory.session == call.session;
+        let is_same = |Memory { input, session, returned }: &Memory| {
+            let snippets = returned.snippet.as_ref().zip(call.snippet.as_ref());
+            *input == call.input && *session == call.session && snippets.is_none_or(|(then, now)| then.began_like(now))
+        };
         let memory = self.unused.remove(&attempt).filter(|memory| call.receipt.is_some() || is_same(memory))?;
         let returned = memory.returned.clone();
         self.made.push((attempt, memory));
@@ -50,13 +53,25 @@ impl Remembered {
 }
 
 impl Turn {
-    pub(super) async fn call(&mut self, call: CallRequest) -> Result<Returned> {
+    pub(super) async fn call(&mut self, call: CallRequest, branch: &mut Branch) -> Result<Returned> {
         let remembered = self.calls.recall(&call);
         let session = self.session_of(&call, remembered.is_some());
         if let Some(returned) = remembered {
             return Ok(returned);
         }
         let activity = self.version.activity(&self.node, &call.activity).await?;
+        if let Some(mut line) = activity.line_up()
+            && (&mut line).now_or_never().is_none()
+        {
+            let since = Instant::now();
+            if self.can_step_back() {
+                Box::pin(self.node.stand_aside(&self.running, line)).await
+            } else {
+                line.await
+            }
+            self.discount(since, branch);
+            self.txn.check()?;
+        }
         let outside = activity.reaches_outside();
         if outside {
             self.txn.settle().await?;
@@ -69,7 +84,7 @@ impl Turn {
         let _alone = OptionFuture::from(session.as_ref().map(|session| session.calling.lock())).await;
         if call.session.is_some() && session.as_ref().is_none_or(|session| session.is_lost()) {
             let lost = Fault::new(Fault::SESSION_LOST, "an earlier call was cut off or rolled back");
-            return Ok(Returned { result: Err(lost), cut_off: false, output: None });
+            return Ok(Err(lost).into());
         }
         let (returned, used_state) = if let Some(receipt) = &call.receipt {
             (Box::pin(self.call_beside(&call, receipt, &*activity)).await?, false)

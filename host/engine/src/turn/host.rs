@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sprag_navigator::{CallRequest, Key, Returned};
+use sprag_navigator::{CallRequest, Key, Returned, Snippet};
 use sprag_store::{Limit, Txn};
-use sprag_types::{Failure, Fault, Host, Json, Level, Name, Session, StepInfo, units};
+use sprag_types::{Failure, Fault, Host, Json, Level, Name, Session, StepInfo, Variables, units};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::too_large;
@@ -28,6 +28,7 @@ pub(super) struct CallHost {
     room: usize,
     outside: bool,
     session: Option<Session>,
+    variables: Option<SnippetVariables>,
     access: Mutex<Access>,
     output: parking_lot::Mutex<Option<String>>,
 }
@@ -98,6 +99,7 @@ impl CallHost {
             room,
             outside,
             session: None,
+            variables: call.snippet.clone().map(|snippet| SnippetVariables(snippet.into())),
             access: Mutex::new(Access { txn, is_open: true, used_state: false, has_written: false, doom: None }),
             output: Default::default(),
         }
@@ -129,7 +131,8 @@ impl CallHost {
             (true, false) => txn.rollback(),
             (false, _) => {}
         }
-        (txn, Ok((Returned { result, cut_off, output: self.output.lock().take() }, access.used_state)))
+        let snippet = self.variables.as_ref().map(|variables| variables.0.lock().clone());
+        (txn, Ok((Returned { result, cut_off, output: self.output.lock().take(), snippet }, access.used_state)))
     }
 
     async fn access(&self) -> Result<MutexGuard<'_, Access>, Fault> {
@@ -177,6 +180,22 @@ impl Access {
     }
 }
 
+struct SnippetVariables(parking_lot::Mutex<Box<Snippet>>);
+
+impl Variables for SnippetVariables {
+    fn names(&self) -> Vec<Name> {
+        self.0.lock().names()
+    }
+
+    fn get(&self, name: &str) -> Result<Json, Fault> {
+        self.0.lock().get(name)
+    }
+
+    fn set(&self, name: &str, value: Json) -> Result<(), Fault> {
+        self.0.lock().set(name, value)
+    }
+}
+
 /// Only the activity ever sees this.
 fn abandoned() -> Fault {
     Fault::new("abandoned", "the call has ended, or will be run again")
@@ -196,6 +215,14 @@ impl Host for CallHost {
 
     fn session(&self) -> Option<&Session> {
         self.session.as_ref()
+    }
+
+    fn variables(&self) -> Option<&dyn Variables> {
+        Some(self.variables.as_ref()?)
+    }
+
+    fn placeholder(&self, secret: &str) -> String {
+        self.origin.identity.placeholder(secret)
     }
 
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault> {

@@ -137,7 +137,7 @@ impl Turn {
         if self.version.has_independent_calls {
             Box::pin(self.recall_receipts(&mut branch)).await?;
         }
-        let Some(mut input) = self.first_input().await? else { return Ok(None) };
+        let Some(mut input) = self.first_input(&mut branch).await? else { return Ok(None) };
         let mut ops = Vec::new();
         loop {
             let sessions = self.sessions.as_ref().map(|sessions| sessions.ids()).unwrap_or_default();
@@ -157,7 +157,7 @@ impl Turn {
             input = match next {
                 Next::Commit => return Ok(self.reach(branch, None)),
                 Next::Call(call) if call.marked => return Ok(self.reach(branch, Some(call.into()))),
-                Next::Call(call) => Input::Returned(self.call(call).await?),
+                Next::Call(call) => Input::Returned(self.call(call, &mut branch).await?),
                 Next::Open(opening) => {
                     let since = Instant::now();
                     Box::pin(self.open_session(opening)).await;
@@ -176,10 +176,15 @@ impl Turn {
         }
     }
 
-    /// Whether it has outlasted a cycle with no boundary. One that has acted outside must get to its commit, and one
-    /// that has lost may hold keys for which those ahead of it would wait.
+    /// Whether it has outlasted a cycle with no boundary.
     fn should_give_way(&self) -> bool {
-        self.begun.elapsed() >= self.running.cycle_time && self.losses == 0 && !self.guard.is_bound()
+        self.begun.elapsed() >= self.running.cycle_time && self.can_step_back()
+    }
+
+    /// Whether it can do without its place for a while. One that has acted outside must get to its commit, and one
+    /// that has lost may hold keys for which those ahead of it would wait.
+    fn can_step_back(&self) -> bool {
+        self.losses == 0 && !self.guard.is_bound()
     }
 
     /// The time spent waiting for others counts against no limit.
@@ -195,9 +200,9 @@ impl Turn {
     }
 
     /// An event that has come is never lost, whatever the cue: it is taken, or else given back.
-    async fn first_input(&mut self) -> Result<Option<Input>> {
+    async fn first_input(&mut self, branch: &mut Branch) -> Result<Option<Input>> {
         if let Some(call) = self.marked_call.take() {
-            return Ok(Some(Input::Returned(Box::pin(self.call(*call)).await?)));
+            return Ok(Some(Input::Returned(Box::pin(self.call(*call, branch)).await?)));
         }
         if let Some(wait) = self.wait {
             match (wake::take_event(&mut self.txn, wait).await?, &self.cue) {

@@ -7,7 +7,6 @@ use sprag_definition::{Process, Schedule, Trigger};
 use sprag_store::Limit;
 use sprag_types::{Json, Time};
 
-use super::timers::NAP;
 use crate::{
     error::Result,
     instance::{Birth, Loaded, Lock},
@@ -22,7 +21,7 @@ pub(crate) async fn run_crons(node: &Node) -> Result<()> {
         let next = transact!(lazily node, |work| fire_due(work, &version)).0?;
         let rung = node.alarms.crons.notified();
         match next {
-            Some(due) => drop(tokio::time::timeout(due.since(node.now()).min(NAP), rung).await),
+            Some(due) => drop(tokio::time::timeout(due.since(node.now()).min(node.shared.options.nap), rung).await),
             None => rung.await,
         }
     }

@@ -23,7 +23,7 @@ pub(crate) use inbox::{Attachment, Delivery, Order, order, orders, refuse_orders
 pub(crate) use messages::{address_key, publish, publish_again, receive};
 pub use notices::{InboxItem, InboxKind};
 pub(crate) use notices::{abridged, notify, update_work_item};
-pub(crate) use stopping::{end_session_waits, session_awaits_message, session_awaits_task};
+pub(crate) use stopping::{end_session_waits, session_awaiting, session_awaits_message, session_awaits_task};
 pub use tasks::Task;
 pub(crate) use tasks::{TaskAction, TaskRow, act_on_task, create_task};
 pub(crate) use timers::{Alarms, next_due, run_timers};

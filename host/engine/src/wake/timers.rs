@@ -1,9 +1,6 @@
 //! Timers. Each is a row whose key is a time and then the key of the row that falls due at that time.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::SeqCst},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use sprag_store::{Bytes, Limit, Range};
 use sprag_types::Time;
@@ -20,8 +17,6 @@ use crate::{
 const BATCH: usize = 128;
 /// A batch commits early once it has written this much.
 pub(super) const BATCH_BYTES: usize = 4 << 20;
-/// The longest sleep, which bounds how late a timer is after the clock has been set.
-pub(super) const NAP: Duration = Duration::from_secs(10);
 
 /// How commits wake the background jobs.
 #[derive(Default)]
@@ -75,7 +70,8 @@ pub(crate) async fn run_timers(node: &Node) -> Result<()> {
         // From here until the next sleep is chosen, any new timer must ring.
         alarms.asleep_until.store(u64::MAX, SeqCst);
         let now = node.now();
-        match next_due(node, now + NAP).await?.unwrap_or(now + NAP) {
+        let latest = now + node.shared.options.nap;
+        match next_due(node, latest).await?.unwrap_or(latest) {
             due if due <= now => {
                 let _busy = node.workload.busy();
                 let timers = node.db.scan(due_by(now), Limit::rows(BATCH)).await?;

@@ -153,3 +153,15 @@ async fn instances_wait_for_room_for_a_session_without_holding_up_their_queue() 
     let queue = world.node_info().queues.remove(0);
     assert_eq!((world.tags().as_str(), queue.running, queue.waiting), ("a c", 0, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn without_recovery_a_lost_session_waits_to_be_resumed() {
+    let process = with_count("steps: [{ session: t, retry: { attempts: 2 }, steps: [COUNT, { wait: 1h }] }]");
+    let mut world = World::with(&process, |options| options.recovery.recover = false).await;
+    world.launch().await;
+    world.after("i", "1s").await;
+    world.crash().await;
+    assert_eq!((world.after("i", "2h").await.status, world.keys("c")), (Status::Halted, 1));
+    world.resume("i", &admin()).await.unwrap();
+    assert_eq!((world.after("i", "2h").await.status, world.keys("c")), (Status::Completed, 2));
+}

@@ -166,3 +166,45 @@ async fn a_session_that_waits_for_an_operator_holds_up_no_stop() {
     assert_eq!((world.run().await.status, world.node_info().sessions), (Status::Stopped, 1));
     tokio::time::timeout(time("1s"), world.stop(time("1h"))).await.unwrap().unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_an_open_session_waits_for_finishes_too() {
+    let processes = r#"
+        steps:
+          - session: t
+            steps:
+              - receive: { channel: callback }
+              - start: helper
+              - receive: { channel: answer }
+        ---
+        process: hook
+        steps: [{ publish: { channel: callback } }]
+        ---
+        process: helper
+        steps: [{ wait: 1m }, { publish: { channel: question } }]
+        ---
+        process: oracle
+        triggers: [{ channel: question }]
+        steps: [{ wait: 1m }, { publish: { channel: answer } }]"#;
+    let world = World::new(processes).await;
+    world.launch().await;
+    world.after("i", "1s").await;
+    world.soft_stop(SoftStop::default());
+    pass("1m").await;
+    assert!(matches!(world.start("helper", json("1"), Default::default()).await, Err(Error::Unavailable(_))));
+    world.launch_as("hook", "h", "1").await;
+    pass("3m").await;
+    assert_eq!((world.node_info().phase, world.node_info().sessions), (Phase::Stopped, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_request_can_give_up_on_sessions() {
+    let world = World::new("steps: [{ session: t, steps: [{ receive: { channel: never } }] }]").await;
+    world.launch().await;
+    world.after("i", "1s").await;
+    for (finish_sessions, phase) in [(true, Phase::Finishing), (false, Phase::Stopped)] {
+        world.soft_stop(SoftStop { finish_sessions, ..SoftStop::default() });
+        pass("1m").await;
+        assert_eq!(world.node_info().phase, phase);
+    }
+}

@@ -6,7 +6,7 @@ use minicbor::{Decode, Encode};
 use sprag_definition::StepId;
 use sprag_types::{Fault, Json, Name, Time};
 
-use super::{Chain, Heap, Shared, Unwind, Value, Vars};
+use super::{Chain, Heap, Shared, Touched, Unwind, Value, Vars};
 use crate::{Address, Key, SessionId};
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -50,6 +50,9 @@ pub(crate) struct Frame {
     /// How often its block has been rolled back and halted, which gives the calls that were undone new keys.
     #[n(13)]
     pub halts: Option<u32>,
+    /// For a `parallel`, what the snippets in its branches have used.
+    #[n(14)]
+    pub touched: Option<Box<Touched>>,
     /// Whether it holds a savepoint. None is open at a commit.
     #[cbor(skip)]
     pub savepoint: bool,
@@ -57,7 +60,7 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(step: StepId, phase: Phase, mark: u64) -> Self {
-        let (deadline, saved, forgiven, input, finished, hidden, rolled_back, halts) = Default::default();
+        let (deadline, saved, forgiven, input, finished, hidden, rolled_back, halts, touched) = Default::default();
         let (attempt, round, eventful, savepoint) = (1, 0, false, false);
         Self {
             step,
@@ -74,6 +77,7 @@ impl Frame {
             hidden,
             rolled_back,
             halts,
+            touched,
             savepoint,
         }
     }

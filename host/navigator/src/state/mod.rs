@@ -16,4 +16,4 @@ pub(crate) use frame::*;
 pub(crate) use heap::Shared;
 pub use heap::{Heap, Roots, Value};
 pub(crate) use stack::Stack;
-pub(crate) use vars::Vars;
+pub(crate) use vars::{Touched, Vars};

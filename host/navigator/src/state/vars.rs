@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use sprag_types::{Json, Name};
@@ -107,5 +107,38 @@ impl<C: AsMut<Heap>> Encode<C> for Vars {
 impl<C: AsMut<Heap>> Decode<'_, C> for Vars {
     fn decode(d: &mut Decoder<'_>, heap: &mut C) -> Result<Self, decode::Error> {
         Ok(Self(Some(Arc::new(d.decode_with(heap)?))))
+    }
+}
+
+/// The variables that snippets in the branches of one `parallel` have used: for each branch, whether it assigned them.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+#[cbor(transparent)]
+pub(crate) struct Touched(BTreeMap<Name, BTreeMap<u64, bool>>);
+
+impl Touched {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &Name> {
+        self.0.keys()
+    }
+
+    pub(crate) fn uses(&self, name: &str) -> impl Iterator<Item = bool> {
+        self.0.get(name).into_iter().flat_map(|branches| branches.values().copied())
+    }
+
+    pub(crate) fn has_assigned(&self, name: &str, branch: u64) -> bool {
+        self.0.get(name).and_then(|branches| branches.get(&branch)) == Some(&true)
+    }
+
+    pub(crate) fn note(&mut self, name: &str, branch: u64, assigns: bool) {
+        *self.0.entry(name.into()).or_default().entry(branch).or_default() |= assigns;
+    }
+
+    pub(crate) fn extend(&mut self, other: &Self) {
+        for (name, branches) in &other.0 {
+            branches.iter().for_each(|(branch, assigns)| self.note(name, *branch, *assigns));
+        }
     }
 }

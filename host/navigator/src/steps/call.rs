@@ -1,7 +1,7 @@
 //! `call`.
 
 use sprag_definition::{CallStep, Kind};
-use sprag_types::Fault;
+use sprag_types::{Fault, Json};
 
 use crate::{
     CallRequest, Happening, Key, Next, Returned,
@@ -30,7 +30,8 @@ impl<'a> Walk<'a> {
         let may_owe_undo = call.outside && !step.undo.is_empty() && step.commit_before;
         let request = CallRequest {
             activity: call.activity.clone(),
-            input,
+            input: call.script.clone().map_or(input.clone(), |script| Json::array([script, input])),
+            snippet: call.snippet.and_then(|area| self.begin_snippet(area)),
             process: self.process.name.clone(),
             step: step.name.clone(),
             attempt: self.branch.frames.top.attempt,
@@ -62,11 +63,14 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub(crate) fn returned(&mut self, Returned { result, cut_off, output }: Returned) -> Flow {
+    pub(crate) fn returned(&mut self, Returned { result, cut_off, output, snippet }: Returned) -> Flow {
         let Some(call) = self.call_in_flight() else { return Ok(None) };
         self.touch();
         match result {
-            Ok(result) => drop(self.finish(result)?),
+            Ok(result) => {
+                snippet.into_iter().for_each(|snippet| self.finish_snippet(*snippet));
+                self.finish(result)?;
+            }
             Err(fault) => {
                 self.settle_call(cut_off);
                 let timed_out = self.timed_out();

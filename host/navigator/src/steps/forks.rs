@@ -16,6 +16,7 @@ const FORKS_PER_COMMIT: u64 = 512;
 
 impl Walk<'_> {
     pub(super) fn begin_parallel(&mut self, parallel: &ParallelStep) -> Flow {
+        self.branch.frames.top.touched = None;
         if self.step().atomic { self.continue_in_order(parallel) } else { self.fork(Progress::default()) }
     }
 
@@ -34,7 +35,7 @@ impl Walk<'_> {
         let Some(Fork { progress, live, ending }) = self.fork_mut().cloned() else { return Ok(None) };
         match ending {
             Some(_) if live > 0 => self.branch.cursor = Cursor::Blocked,
-            Some(Ending::Won(_)) => return self.finish(Json::NULL),
+            Some(Ending::Won(_)) => return self.check_touches().and_then(|()| self.finish(Json::NULL)),
             Some(Ending::Unwinding(unwind)) => {
                 self.branch.cursor = Cursor::Unwind(unwind);
                 return Ok(None);
@@ -49,6 +50,7 @@ impl Walk<'_> {
                 };
                 if live == 0 && progress.index >= total {
                     let results = progress.results(self.env.limits)?;
+                    self.check_touches()?;
                     self.boundary();
                     return self.finish(results);
                 }
@@ -128,6 +130,7 @@ impl Walk<'_> {
 
     fn take_back(&mut self, child: Branch) {
         let (top, kind) = (self.top_index(), &self.step().kind);
+        self.take_touches(child.frames.from(0).take(top + 1));
         let (Cursor::Over(outcome, _), Some(index)) = (child.cursor, child.frames.top.phase.iteration()) else {
             return;
         };
@@ -146,7 +149,9 @@ impl Walk<'_> {
         if let Kind::Parallel(parallel) = kind {
             let decided = winner.and_then(|winner| parallel.branches.get(winner)).map_or(&[][..], |won| &won.assigns);
             let (ours, theirs) = (&mut self.branch.runs.top, &child.runs.top);
-            ours.vars.adopt(&theirs.vars, |name| !decided.contains(name));
+            let snippets = winner.zip(self.branch.frames.top.touched.as_ref());
+            let won_by_snippet = |name: &str| snippets.is_some_and(|(won, it)| it.has_assigned(name, won as u64));
+            ours.vars.adopt(&theirs.vars, |name| !decided.contains(name) && !won_by_snippet(name));
             ours.tasks.adopt(&theirs.tasks, |_| true);
         }
         self.branch.done.extend(child.done.to_vec());

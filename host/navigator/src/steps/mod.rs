@@ -8,9 +8,11 @@ mod loops;
 mod outbox;
 mod processes;
 mod sessions;
+mod snippets;
 mod waits;
 
 pub use outbox::address_text;
+pub use snippets::Snippet;
 use sprag_definition::{Kind, Step};
 use sprag_types::Json;
 

@@ -1,4 +1,4 @@
-//! `sprag:activity/context`: the step, settings and the log.
+//! `sprag:activity/context`: the step, settings, secrets and the log.
 
 use sprag_types::Level;
 use wasmtime::Result;
@@ -19,7 +19,8 @@ impl context::Host for Guest {
     }
 
     fn setting(&mut self, name: String) -> Result<Option<String>> {
-        Ok(self.policy.grants.settings.get(&name).cloned())
+        let secret = self.host.as_deref().map(|host| self.policy.allowance.secrets.setting(&name, host)).transpose()?;
+        Ok(secret.flatten().or_else(|| self.policy.grants().settings.get(&name).cloned()))
     }
 
     fn log(&mut self, level: context::Level, message: String) -> Result<()> {

@@ -1,5 +1,9 @@
-//! `wasi:http`. A guest can build requests, and each one that it sends is refused.
+//! `wasi:http`, for outgoing requests.
 
+use std::{io, sync::Arc, time::Duration};
+
+use sprag_types::{Host, Level};
+use tokio_rustls::rustls;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
@@ -7,7 +11,11 @@ use wasmtime_wasi_http::{
 };
 
 use super::Wasi;
-use crate::guest::Guest;
+use crate::{
+    Allowance,
+    guest::Guest,
+    outbound::{Undelivered, causes},
+};
 
 /// The size of one set of headers, and of one write to a body. The host holds both on the guest's behalf.
 const BUFFER: usize = 32 << 10;
@@ -38,14 +46,14 @@ pub(super) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
 
 pub(super) struct Http {
     context: WasiHttpCtx,
-    sender: Sender,
+    pub(super) sender: Sender,
 }
 
 impl Http {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(sender: Sender) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(BUFFER);
-        Self { context, sender: Sender }
+        Self { context, sender }
     }
 }
 
@@ -58,20 +66,57 @@ impl WasiHttpView for Guest {
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
-struct Sender;
+/// It has something to send with only while a call is running.
+pub(super) struct Sender(Option<(Arc<Allowance>, Arc<dyn Host>)>);
+
+impl Sender {
+    pub(super) fn of(guest: &Guest) -> Self {
+        Self(guest.host.clone().map(|host| (guest.policy.allowance.clone(), host)))
+    }
+}
 
 impl WasiHttpHooks for Sender {
-    /// The one place where a request could leave the sandbox.
     fn send_request(
         &mut self,
-        _request: http::Request<WasiBody>,
-        _options: Option<RequestOptions>,
+        request: http::Request<WasiBody>,
+        options: Option<RequestOptions>,
         _response_read: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        Box::new(std::future::ready(Err(Error::HttpRequestDenied)))
+        let way_out = self.0.clone();
+        // A pooled connection has no moment of connecting to time apart.
+        let patience =
+            options.and_then(|it| Some(it.first_byte_timeout?.saturating_add(it.connect_timeout.unwrap_or_default())));
+        Box::new(async move {
+            let (allowance, host) = way_out.ok_or(Error::HttpRequestDenied)?;
+            let sending =
+                tokio::time::timeout(patience.unwrap_or(Duration::MAX), allowance.outbound.send(request, &*host));
+            let response =
+                sending.await.map_err(|_| Error::ConnectionReadTimeout)?.map_err(|why| error_code(why, &*host))?;
+            Ok((response, Box::new(std::future::ready(Ok(()))) as Pending<()>))
+        })
     }
 
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
         BUFFER
+    }
+}
+
+fn error_code(why: Undelivered, host: &dyn Host) -> Error {
+    match why {
+        Undelivered::Refused(fault) => {
+            // WASI's error has no room for the reason.
+            host.log(Level::Warn, &format!("a request is refused: {}", fault.message));
+            Error::HttpRequestDenied
+        }
+        Undelivered::Unreachable(error) => {
+            let cause = causes(&*error).last().unwrap_or(&*error);
+            match (cause.downcast_ref::<rustls::Error>(), cause.downcast_ref::<io::Error>().map(io::Error::kind)) {
+                (Some(rustls::Error::InvalidCertificate(_)), _) => Error::TlsCertificateError,
+                (Some(_), _) => Error::TlsProtocolError,
+                (_, Some(io::ErrorKind::ConnectionRefused)) => Error::ConnectionRefused,
+                _ => Error::DestinationUnavailable,
+            }
+        }
+        Undelivered::Broken(_) => Error::HttpResponseIncomplete,
     }
 }

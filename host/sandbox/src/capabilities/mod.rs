@@ -3,6 +3,8 @@
 //! All of it is always linked, as toolchains import more than a program uses. What is not granted is refused on use.
 
 mod context;
+mod fetch;
+mod files;
 mod http;
 mod output;
 mod state;
@@ -15,7 +17,7 @@ use wasmtime::{
 };
 
 pub(crate) use self::{
-    output::{PANIC, clip},
+    output::{PANIC, TRUNCATED, clip},
     wasi::Wasi,
 };
 use crate::guest::Guest;
@@ -25,13 +27,14 @@ pub(crate) mod bindings {
         path: "wit",
         interfaces: "
             import sprag:activity/context@1.0.0;
+            import sprag:activity/http@1.0.0;
             import sprag:activity/state@1.0.0;
             import sprag:activity/variables@1.0.0;
         ",
-        imports: { "sprag:activity/state": async | trappable, default: trappable },
+        imports: { "sprag:activity/state": async | trappable, "sprag:activity/http": async | trappable, default: trappable },
     });
 
-    pub(crate) use sprag::activity::{context, state, types, variables};
+    pub(crate) use sprag::activity::{context, http, state, types, variables};
 }
 
 impl bindings::types::Host for Guest {}
@@ -40,9 +43,11 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     bindings::types::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     bindings::context::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
+    bindings::http::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     bindings::state::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     bindings::variables::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    files::link(&mut linker)?;
     http::link(&mut linker)?;
     Ok(linker)
 }

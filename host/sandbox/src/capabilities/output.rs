@@ -17,7 +17,7 @@ use wasmtime_wasi::{
     p2::{OutputStream, Pollable, StreamResult},
 };
 
-const TRUNCATED: &str = "… [truncated]";
+pub(crate) const TRUNCATED: &str = "… [truncated]";
 
 /// How Rust begins to report a panic, after the name of the thread.
 pub(crate) const PANIC: &str = "panicked at ";

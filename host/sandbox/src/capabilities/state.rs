@@ -12,7 +12,7 @@ const PAGE: u32 = 256;
 impl Guest {
     /// The way to state, if `bucket` is granted.
     fn open(&self, bucket: &str) -> Result<&dyn Host, Fault> {
-        if !self.policy.grants.state.iter().any(|granted| granted == bucket) {
+        if !self.policy.grants().state.iter().any(|granted| granted == bucket) {
             let (who, bucket) = (&self.policy.who, clip(bucket, 100));
             let advice = "to allow it, add the bucket to the component's `state`";
             return Err(Fault::denied(format!("{who} is not granted the bucket {bucket:?}; {advice}")));

@@ -1,28 +1,32 @@
-//! `sprag:activity/variables`, which a `call` step may not use.
+//! `sprag:activity/variables`, which only a `snippet` step may use.
 
-use sprag_types::Fault;
+use sprag_types::{Fault, Variables};
 use wasmtime::Result;
 
-use super::bindings::variables;
+use super::{bindings::variables, clip};
 use crate::guest::Guest;
 
 impl Guest {
-    fn refuse_variables<T>(&self) -> Result<T> {
-        let advice = "pass what it needs in `with`, and keep its result with `into`";
-        Err(Fault::denied(format!("{} may not use the process's variables; {advice}", self.policy.who)).into())
+    fn variables(&self) -> Result<&dyn Variables, Fault> {
+        self.host()?.variables().ok_or_else(|| {
+            let advice = "pass what it needs in `with`, or run it with `snippet: {call: …}`";
+            Fault::denied(format!("{} may not use the process's variables; {advice}", self.policy.who))
+        })
     }
 }
 
 impl variables::Host for Guest {
     fn names(&mut self) -> Result<Vec<String>> {
-        self.refuse_variables()
+        Ok(self.variables()?.names().iter().map(ToString::to_string).collect())
     }
 
-    fn get(&mut self, _name: String) -> Result<Option<String>> {
-        self.refuse_variables()
+    fn get(&mut self, name: String) -> Result<Option<String>> {
+        Ok(Some(self.variables()?.get(&name)?.text().into_owned()))
     }
 
-    fn set(&mut self, _name: String, _value: String) -> Result<()> {
-        self.refuse_variables()
+    fn set(&mut self, name: String, value: String) -> Result<()> {
+        let variables = self.variables()?;
+        let value = self.policy.limits.parse_value(format_args!("the value for `{}`", clip(&name, 128)), &value)?;
+        Ok(variables.set(&name, value)?)
     }
 }

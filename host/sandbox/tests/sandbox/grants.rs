@@ -66,7 +66,7 @@ async fn there_are_no_files_and_no_environment() {
 async fn only_an_outside_grant_makes_an_outside_call() {
     let component = probe().await.component;
     let reaches_outside =
-        |grants| component.activity("probe", "echo", Arc::new(grants), Arc::default()).reaches_outside();
+        |grants: Grants| component.activity("probe", "echo", Arc::new(grants.into()), Arc::default()).reaches_outside();
     assert!(!reaches_outside(Grants { state: vec!["a".into()], ..Grants::default() }));
     assert!(reaches_outside(Grants { http: vec!["http://127.0.0.1:8081".into()], ..Grants::default() }));
 }

@@ -4,13 +4,17 @@
 
 mod cache;
 mod calls;
+mod conformance;
 mod docs;
 mod faults;
+mod files;
 mod grants;
 mod loading;
 mod memory;
+mod outbound;
 mod output;
 mod raw;
 mod scheduling;
+mod secrets;
 mod shop;
 mod support;

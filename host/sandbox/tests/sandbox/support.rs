@@ -11,7 +11,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use sprag_sandbox::{Component, Error, Options, Sandbox};
-use sprag_types::{Call, Fault, Grants, Host, Json, Level, Limits, StepInfo};
+use sprag_types::{
+    Call, Fault, Grants, Host, Json, Level, Limits, Name, Secret, SecretSource, Session, StepInfo, Variables,
+};
 use tokio::sync::Notify;
 
 pub const MIB: usize = 1 << 20;
@@ -24,6 +26,24 @@ pub struct TestHost {
     /// What every use of state gets instead of an answer.
     pub failure: Mutex<Option<Fault>>,
     pub logged: Notify,
+    /// With any, the step is a snippet.
+    pub variables: Mutex<BTreeMap<Name, Json>>,
+    pub session: Option<Session>,
+}
+
+impl Variables for TestHost {
+    fn names(&self) -> Vec<Name> {
+        self.variables.lock().keys().cloned().collect()
+    }
+
+    fn get(&self, name: &str) -> Result<Json, Fault> {
+        Ok(self.variables.lock()[name].clone())
+    }
+
+    fn set(&self, name: &str, value: Json) -> Result<(), Fault> {
+        self.variables.lock().insert(name.into(), value);
+        Ok(())
+    }
 }
 
 impl TestHost {
@@ -39,6 +59,18 @@ impl Host for TestHost {
     fn step(&self) -> StepInfo {
         let (process, step) = ("order".into(), "book".into());
         StepInfo { process, instance: "o-1".into(), step, attempt: 2, idempotency_key: "key-1".into() }
+    }
+
+    fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
+    }
+
+    fn variables(&self) -> Option<&dyn Variables> {
+        (!self.variables.lock().is_empty()).then_some(self)
+    }
+
+    fn placeholder(&self, secret: &str) -> String {
+        format!("stands-for-{secret}")
     }
 
     async fn get(&self, bucket: &str, key: &str) -> Result<Option<Json>, Fault> {
@@ -113,7 +145,8 @@ impl Plugin {
     }
 
     pub fn call_json(&self, name: &str, input: Json) -> impl Future<Output = Result<Json, Fault>> + use<> {
-        let activity = self.component.activity("guest", name, self.grants.clone().into(), self.limits.clone().into());
+        let activity =
+            self.component.activity("guest", name, Arc::new(self.grants.clone().into()), self.limits.clone().into());
         let call = Call { input, timeout: self.timeout, host: self.host.clone() };
         async move { activity.call(call).await.map_err(sprag_types::Failure::into_fault) }
     }
@@ -129,6 +162,13 @@ impl Plugin {
 
     pub async fn fault(&self, name: &str, input: Value) -> Fault {
         self.call(name, input).await.unwrap_err()
+    }
+}
+
+pub fn secret(value: &str, hosts: &[&str]) -> Secret {
+    Secret {
+        source: SecretSource::Given { value: value.into() },
+        hosts: hosts.iter().map(|it| it.to_string()).collect(),
     }
 }
 

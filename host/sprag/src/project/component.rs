@@ -4,20 +4,23 @@ use std::{
     collections::BTreeMap,
     fmt::Display,
     io::ErrorKind,
+    marker::PhantomData,
     path::{Path, PathBuf},
+    str::FromStr,
     sync::Arc,
     time::Duration,
 };
 
 use serde::Deserialize;
+use sprag_sandbox::{Network, Origin as HttpOrigin};
 
 use super::{
     Place,
-    config::{Unsupported, some_size, some_time},
+    config::{some_size, some_time},
     document::Document,
     files,
 };
-use crate::{Bytes, Diagnostic, Grants, Name, SandboxError};
+use crate::{Bytes, Diagnostic, Dir, Grants, Name, Rate, SandboxError, Secret, SecretSource, linker::Builtin};
 
 #[derive(Clone)]
 pub(crate) struct Component {
@@ -34,6 +37,7 @@ pub(crate) struct Component {
 pub(crate) enum Origin {
     File(PathBuf),
     Memory(Bytes),
+    Builtin(Builtin),
     /// Its `source` is wrong, which has been reported.
     Unknown,
 }
@@ -66,19 +70,19 @@ pub(crate) fn read_component(component: &Component, path: &Path, limit: usize) -
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ComponentTable {
-    source: Option<SourceFile>,
+    source: Option<SourceKind>,
     build: Option<String>,
     state: Vec<String>,
-    http: Vec<HttpOrigin>,
+    http: Vec<Written<HttpOrigin>>,
     settings: BTreeMap<String, Setting>,
     #[serde(deserialize_with = "some_size")]
     memory: Option<usize>,
     #[serde(deserialize_with = "some_time")]
     timeout: Option<Duration>,
-    dirs: Unsupported,
-    secrets: Unsupported,
-    rate: Unsupported,
-    networks: Unsupported,
+    dirs: BTreeMap<String, Dir>,
+    secrets: BTreeMap<String, WrittenSecret>,
+    rate: Option<Rate>,
+    networks: Vec<Written<Network>>,
 }
 
 impl ComponentTable {
@@ -89,18 +93,26 @@ impl ComponentTable {
             let error = place.error(format!("the component `{name}` has no `source`"));
             document.report(error.with_help(format!(r#"name its file, as in `source = "plugins/{name}.wasm"`"#)));
         }
-        let file = self.source.filter(|_| document.is_well_formed());
+        let origin = match self.source.filter(|_| document.is_well_formed()) {
+            Some(SourceKind::File(file)) => Origin::File(dir.join(file)),
+            Some(SourceKind::Builtin(builtin)) => Origin::Builtin(builtin),
+            None => Origin::Unknown,
+        };
         let defaults = Grants::default();
         let grants = Grants {
             state: self.state,
-            http: self.http.into_iter().map(|origin| origin.0).collect(),
+            http: texts(self.http),
+            networks: texts(self.networks),
+            dirs: self.dirs,
+            secrets: self.secrets.into_iter().map(|(name, secret)| (name, secret.0)).collect(),
+            rate: self.rate,
             settings: self.settings.into_iter().map(|(name, setting)| (name, setting.0)).collect(),
             memory: self.memory.unwrap_or(defaults.memory),
             timeout: self.timeout.unwrap_or(defaults.timeout),
         };
         Component {
             name,
-            origin: file.map_or(Origin::Unknown, |file| Origin::File(dir.join(file.0))),
+            origin,
             grants: grants.into(),
             build: self.build,
             source_place: source_place.unwrap_or_else(|| place.clone()),
@@ -111,53 +123,63 @@ impl ComponentTable {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct SourceFile(PathBuf);
+enum SourceKind {
+    File(PathBuf),
+    Builtin(Builtin),
+}
 
-impl TryFrom<String> for SourceFile {
-    type Error = String;
+impl TryFrom<String> for SourceKind {
+    type Error = &'static str;
 
-    fn try_from(source: String) -> Result<Self, String> {
-        match ["oci://", "builtin:"].into_iter().find(|kind| source.to_lowercase().starts_with(kind)) {
-            Some(kind) => Err(format!("this version of Sprag does not support `{kind}` sources, only files")),
-            None if source.trim().is_empty() || source.contains("://") => Err("write the path of a .wasm file".into()),
-            None => Ok(Self(source.into())),
+    fn try_from(source: String) -> Result<Self, Self::Error> {
+        let begins = |kind| source.to_lowercase().starts_with(kind);
+        match Builtin::named(source.trim().as_bytes()) {
+            Some(builtin) => Ok(Self::Builtin(builtin)),
+            None if begins("builtin:") => Err("the built-in components are builtin:http and builtin:mail"),
+            None if begins("oci://") => Err("this version of Sprag does not support `oci://` sources"),
+            None if source.trim().is_empty() || source.contains("://") => Err("write the path of a .wasm file"),
+            None => Ok(Self::File(source.into())),
         }
     }
 }
 
+/// Text that reads as a `T`, which is tried here so that an error has its place.
 #[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct HttpOrigin(String);
+#[serde(try_from = "String", bound = "T: FromStr<Err = String>")]
+struct Written<T>(String, PhantomData<T>);
 
-impl TryFrom<String> for HttpOrigin {
+impl<T: FromStr<Err = String>> TryFrom<String> for Written<T> {
     type Error = String;
 
-    fn try_from(origin: String) -> Result<Self, String> {
-        check_origin(&origin).map(|()| Self(origin.trim_end_matches('/').to_lowercase()))
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse::<T>().map(|_| Self(text, PhantomData))
     }
 }
 
-/// Refuses all but a scheme, a host that may begin with a wildcard, and perhaps a port.
-pub(crate) fn check_origin(origin: &str) -> Result<(), String> {
-    let is_origin = || {
-        let (scheme, authority) = origin.strip_suffix('/').unwrap_or(origin).split_once("://")?;
-        let authority: http::uri::Authority = authority.parse().ok()?;
-        let host = authority.host();
-        let domain = host.strip_prefix("*.").unwrap_or(host);
-        Some(
-            matches!(&*scheme.to_lowercase(), "http" | "https")
-                && !authority.as_str().contains('@')
-                && (authority.as_str() == host || authority.port_u16().is_some())
-                && (host == "*" || !(domain.is_empty() || domain.contains('*'))),
-        )
-    };
-    if is_origin() == Some(true) {
-        return Ok(());
+fn texts<T>(all: Vec<Written<T>>) -> Vec<String> {
+    all.into_iter().map(|written| written.0).collect()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SecretTable {
+    env: Option<String>,
+    file: Option<String>,
+    #[serde(default)]
+    hosts: Vec<Written<HttpOrigin>>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "SecretTable")]
+struct WrittenSecret(Secret);
+
+impl TryFrom<SecretTable> for WrittenSecret {
+    type Error = &'static str;
+
+    fn try_from(SecretTable { env, file, hosts }: SecretTable) -> Result<Self, Self::Error> {
+        let source = env.map(SecretSource::Env).xor(file.map(SecretSource::File));
+        Ok(Self(Secret { source: source.ok_or("a secret has either `env` or `file`")?, hosts: texts(hosts) }))
     }
-    Err(format!(
-        "{origin:?} is not an origin: write http:// or https://, a host and perhaps a port, with no path, as in \
-         https://*.example.com"
-    ))
 }
 
 /// A setting's value, as the text that the guest gets.

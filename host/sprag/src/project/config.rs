@@ -137,7 +137,7 @@ fn other_store<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Stor
 
 /// A key that nothing honours. It is refused, as whoever wrote it would count on it.
 #[derive(Default)]
-pub(super) struct Unsupported;
+struct Unsupported;
 
 impl<'de> Deserialize<'de> for Unsupported {
     fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {

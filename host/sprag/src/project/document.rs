@@ -30,7 +30,7 @@ impl Place {
         Self { file: "sprag::Builder", text: format!("{before}{name}, …)").into(), span }
     }
 
-    /// The name of a component that was sent to a node.
+    /// A name in what was sent to a node.
     pub fn in_deployment(name: &str) -> Self {
         let text = format!("{name:?}");
         Self { file: "the deployment", span: 0..text.len(), text: text.into() }
@@ -56,16 +56,27 @@ pub(super) struct Document<'a> {
     errors: Vec<Diagnostic>,
 }
 
+/// What messages may show of a file: the same, with stars for the password in each URL.
+fn without_passwords(text: &str) -> String {
+    let hide = |line: &str| {
+        let (user, at) = (line.find(":/")? + 2, line.rfind('@')?);
+        let password = user + line.get(user..at)?.find(':')? + 1;
+        Some([&line[..password], &"*".repeat(at - password), &line[at..]].concat())
+    };
+    text.split_inclusive('\n').map(|line| hide(line).unwrap_or_else(|| line.into())).collect()
+}
+
 impl<'a> Document<'a> {
     pub fn parse(file: &'static str, text: &'a str) -> Self {
         let (root, errors) = DeTable::parse_recoverable(text);
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
+        let text = &without_passwords(text);
         let place =
             |error: &toml::de::Error| Diagnostic::error(error.message(), file, text, error.span().unwrap_or(0..0));
         let mut syntax_errors: Vec<_> = errors.iter().take(MOST_ERRORS).map(place).collect();
         syntax_errors.sort_by_key(|error| error.line);
         syntax_errors.dedup_by_key(|error| error.line);
-        Self { whole: Place { file, text: text.into(), span: 0..0 }, root, syntax_errors, errors: Vec::new() }
+        Self { whole: Place { file, text: text.as_str().into(), span: 0..0 }, root, syntax_errors, errors: Vec::new() }
     }
 
     /// Whether it is TOML. If not, its tables are the parser's best guess.

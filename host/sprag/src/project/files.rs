@@ -54,9 +54,13 @@ pub(crate) fn read_text(path: &Path, name: &str, limit: usize, setting: &str) ->
     })
 }
 
-/// The process files of the project in `dir`, in the order of their paths.
-pub(super) fn processes(dir: &Path, limits: &Limits) -> impl Iterator<Item = Result<Source, Box<Diagnostic>>> {
-    let root = dir.join("processes");
+/// The YAML and JSON files in one folder of the project in `dir`, in the order of their paths.
+pub(super) fn definitions(
+    dir: &Path,
+    folder: &str,
+    limits: &Limits,
+) -> impl Iterator<Item = Result<Source, Box<Diagnostic>>> {
+    let root = dir.join(folder);
     // A service may bring all its processes itself.
     let has_folder = root.is_symlink() || root.exists();
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use component::{Component, Origin, check_origin, read_component};
+pub(crate) use component::{Component, Origin, read_component};
 pub(crate) use config::{ArchiveTable, Config, StoreUrl};
 use document::Document;
 pub(crate) use document::Place;
@@ -77,6 +77,11 @@ impl Project {
         {
             document.report(table.error(format!("`mail` needs `{key}`")));
         }
+        if let Some((_, value)) = document.find(&["archive", "purge-after"])
+            && config.archive.purge_after.is_some_and(|purge| purge < config.archive.after)
+        {
+            document.report(value.error("`purge-after` is shorter than `after`, before which nothing is deleted"));
+        }
         let mut settings: toml::Table = text.parse().unwrap_or_default();
         settings.remove("components");
         let project = Self { data_dir: dir.join(".sprag"), dir, config: config.into(), components, settings };
@@ -136,8 +141,27 @@ impl Project {
         if errors.is_empty() { Ok(files) } else { Err(Error::Project(errors)) }
     }
 
+    /// Reads the files under `tests/`, for `sprag test`.
+    #[doc(hidden)]
+    pub fn tests(&self) -> Vec<Result<Source, Box<Diagnostic>>> {
+        files::definitions(&self.dir, "tests", self.limits()).collect()
+    }
+
+    /// Its components' files, and then the folders that are for data, for `serve --watch`.
+    #[doc(hidden)]
+    pub fn paths(&self) -> [Vec<PathBuf>; 2] {
+        let files =
+            self.components.iter().filter_map(|it| if let Origin::File(path) = &it.origin { Some(path) } else { None });
+        let Config { store, archive, .. } = &*self.config;
+        let stores = [&store.url].into_iter().chain(&archive.to);
+        let stores = stores.filter_map(|url| if let StoreUrl::File(path) = url { Some(path) } else { None });
+        let granted = self.components.iter().flat_map(|it| it.grants.dirs.values().map(|dir| &dir.path));
+        let data = stores.chain(granted).chain([&archive.folder]).map(|path| self.dir.join(path));
+        [files.cloned().collect(), data.collect()]
+    }
+
     pub(crate) fn processes(&self, limits: &Limits, diagnostics: &mut Vec<Diagnostic>) -> Vec<Source> {
-        let files = files::processes(&self.dir, limits);
+        let files = files::definitions(&self.dir, "processes", limits);
         files.filter_map(|file| file.map_err(|error| diagnostics.push(*error)).ok()).collect()
     }
 }

@@ -74,18 +74,33 @@ fn shows_the_source_line() {
 }
 
 #[test]
-fn refuses_what_nothing_honours() {
-    let component = |line: &str| format!("[components.a]\nsource = \"a.wasm\"\n{line}");
-    for config in [
-        component(r#"dirs = { "/in" = { path = "inbox" } }"#),
-        component(r#"secrets = { key = { env = "KEY" } }"#),
-        component(r#"rate = "100/s""#),
-        component(r#"networks = ["10.0.0.0/8"]"#),
-        "[components.a]\nsource = \"oci://registry.example/a:1\"".into(),
-        "[components.a]\nsource = \"builtin:http\"".into(),
-        "trust.keys = []".into(),
+fn says_what_is_wrong_with_a_grant() {
+    for (line, words) in [
+        (r#"dirs = { "in" = { path = "inbox" } }"#, r#"write a path like "/in""#),
+        (r#"dirs = { "/in" = { path = "inbox", writable = true } }"#, "unknown key `writable`"),
+        (r#"secrets = { key = { env = "KEY", file = "key" } }"#, "either `env` or `file`"),
+        (r#"secrets = { key = { env = "KEY", hosts = ["api.example.com"] } }"#, "is not an origin"),
+        ("secrets.key.env = 'KEY'\nsettings.key = 1", "both a setting and a secret"),
+        (r#"rate = "100""#, "is not a rate"),
+        (r#"rate = "0/s""#, "is not a rate"),
+        (r#"networks = ["10.0.0.0/33"]"#, "is not a range"),
     ] {
-        assert_each_has(&errors(&config), &["this version of Sprag does not support"]);
+        assert_each_has(&errors(&format!("[components.a]\nsource = 'builtin:http'\n{line}")), &[words]);
+    }
+    assert_each_has(&errors("components.a.source = 'builtin:ftp'"), &["builtin:http and builtin:mail"]);
+}
+
+#[test]
+fn a_rate_can_be_spelt_in_the_usual_ways() {
+    for rate in ["120/min", "2/s", "2 / sec", "2 Per Second", "7200/h", "20/10s", "1/500ms", "172800/day"] {
+        assert_eq!(rate.parse::<sprag::Rate>().map(|rate| rate.interval().as_millis()), Ok(500), "{rate}");
+    }
+}
+
+#[test]
+fn refuses_what_nothing_honours() {
+    for config in ["[components.a]\nsource = \"oci://registry.example/a:1\"", "trust.keys = []"] {
+        assert_each_has(&errors(config), &["this version of Sprag does not support"]);
     }
 }
 

@@ -5,8 +5,10 @@
 mod components;
 mod config;
 mod files;
+mod grants;
 mod manual;
 mod natives;
 mod running;
+mod snippets;
 mod stores;
 mod support;

@@ -51,3 +51,25 @@ impl<C> minicbor::Decode<'_, C> for Json {
         Self::parse(d.str()?).map_err(minicbor::decode::Error::custom)
     }
 }
+
+impl Json {
+    /// Reads it as a Rust type, or gives the fault `invalid-data`, which names `what` and the place in it.
+    pub fn decode<T: serde::de::DeserializeOwned>(&self, what: impl std::fmt::Display) -> Result<T, crate::Fault> {
+        let text = self.text();
+        // Keeping track of the place has a cost, so it is done only once there is something to find.
+        serde_json::from_str(&text).or_else(|_| {
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
+                let place = error
+                    .path()
+                    .iter()
+                    .next()
+                    .map(|_| format!(" at `{:.200}`", error.path().to_string()))
+                    .unwrap_or_default();
+                // A line and column would point into text that nobody has seen.
+                let reason = error.inner().to_string();
+                let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
+                crate::Fault::invalid_data(format!("{what} does not fit{place}: {reason:.500}"))
+            })
+        })
+    }
+}

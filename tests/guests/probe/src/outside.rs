@@ -19,16 +19,19 @@ fn outcome<T>(result: Result<T, impl Debug>) -> String {
 
 #[data]
 pub struct Port {
+    host: Option<String>,
     port: u16,
 }
 
 /// Sends a GET request.
 #[activity]
-pub fn http(Port { port }: Port) -> String {
+pub fn http(Port { host, port }: Port) -> String {
     let send = || -> Result<_, ErrorCode> {
         let request = OutgoingRequest::new(Fields::new());
         request.set_scheme(Some(&Scheme::Http)).expect("a valid scheme");
-        request.set_authority(Some(&format!("127.0.0.1:{port}"))).expect("a valid authority");
+        request
+            .set_authority(Some(&format!("{}:{port}", host.as_deref().unwrap_or("127.0.0.1"))))
+            .expect("a valid authority");
         request.set_path_with_query(Some("/")).expect("a valid path");
         let response = outgoing_handler::handle(request, None)?;
         response.subscribe().block();
@@ -46,7 +49,7 @@ pub fn long_request(length: usize) -> [bool; 2] {
 
 /// Connects, listens and sends a datagram.
 #[activity]
-pub fn socket(Port { port }: Port) -> Value {
+pub fn socket(Port { port, .. }: Port) -> Value {
     let (any, address) = ((Ipv4Addr::LOCALHOST, 0), (Ipv4Addr::LOCALHOST, port));
     json!({
         "connect": outcome(TcpStream::connect(address)),
@@ -64,6 +67,24 @@ pub struct Path {
 #[activity]
 pub fn file(Path { path }: Path) -> Value {
     json!({ "read": outcome(std::fs::read(&path)), "write": outcome(std::fs::write(&path, "probe")) })
+}
+
+/// Makes this many files in `/d/made`, each under another name first, and tries to make a link.
+#[activity]
+pub fn shuffle(count: u32) -> Value {
+    let make = |index: u32| {
+        std::fs::create_dir_all("/d/made")?;
+        std::fs::write("/d/draft", index.to_string())?;
+        std::fs::rename("/d/draft", format!("/d/made/{index}"))
+    };
+    let link = wasip2::filesystem::preopens::get_directories()[0].0.symlink_at("../private", "link");
+    json!({ "made": outcome((0..count).try_for_each(make)), "linked": outcome(link) })
+}
+
+/// Opens `/d` as often as it can, and returns how often that is.
+#[activity]
+pub fn hold() -> usize {
+    std::iter::from_fn(|| std::fs::File::open("/d").ok()).collect::<Vec<_>>().len()
 }
 
 /// Returns its environment, arguments and standard input.

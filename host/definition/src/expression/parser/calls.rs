@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use sprag_types::{Limits, suggest};
+use sprag_types::{Limits, Name, suggest};
 
 use super::Parser;
 use crate::expression::{
-    SyntaxError,
+    SyntaxError, Use,
     budget::Budget,
     excerpt,
     functions::{self, Call, Check, Function},
@@ -20,6 +20,7 @@ impl<'a> Parser<'a> {
     pub(super) fn word(&mut self, word: &'a str) -> Parsed<Expr> {
         match (self.peek(1), self.peek(2), self.peek(3)) {
             (Token::Symbol("("), ..) if word == "has" => self.has(),
+            (Token::Symbol("("), ..) if word == "secret" => self.secret(),
             (Token::Symbol("("), ..) => self.call(None, word),
             (Token::Symbol("."), Token::Word("bind"), Token::Symbol("(")) if word == "cel" => self.bind(),
             (Token::Symbol("."), Token::Word(name), Token::Symbol("(")) if let Some(name) = unqualified(word, name) => {
@@ -32,6 +33,18 @@ impl<'a> Parser<'a> {
             }
             _ => Ok(self.variable(word)),
         }
+    }
+
+    /// Its name is written out, so that `check` can know it and data cannot choose it.
+    fn secret(&mut self) -> Parsed<Expr> {
+        let span = self.span_of(self.at);
+        let (Token::Text(name), Token::Symbol(")")) = (self.peek(2), self.peek(3)) else {
+            return Err(SyntaxError::new(span, "`secret` takes a name in quotes").help("write secret('api-key')"));
+        };
+        let name = Name::from(name.as_str());
+        self.at += 4;
+        self.uses.push(Use { name: Use::SECRET.into(), field: Some(name.clone()), span });
+        Ok(Expr::Secret(name))
     }
 
     /// Whether this word is the whole of one side of `type(…) == word`. Elsewhere `list` may well be a variable.

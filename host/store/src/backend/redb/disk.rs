@@ -22,6 +22,10 @@ pub trait Disk: Send + Sync + 'static {
     /// Opens the journal, creating it durably if need be.
     fn create_journal(&self) -> io::Result<Storage>;
     fn remove_journal(&self) -> io::Result<()>;
+    /// Fails if the files have been deleted, as what is then written to them is lost.
+    fn check_present(&self) -> io::Result<()> {
+        Ok(())
+    }
     fn space(&self) -> Option<Space> {
         None
     }
@@ -56,6 +60,7 @@ impl FileDisk {
 
 impl Disk for FileDisk {
     fn lock(&self) -> io::Result<Option<Storage>> {
+        self.check_present()?;
         let mut locked = self.locked.lock();
         let file = match &mut *locked {
             Some(file) => file,
@@ -90,6 +95,16 @@ impl Disk for FileDisk {
 
     fn remove_journal(&self) -> io::Result<()> {
         fs::remove_file(&self.journal)
+    }
+
+    #[cfg(unix)]
+    fn check_present(&self) -> io::Result<()> {
+        match self.locked.lock().as_ref().map(File::metadata).transpose()? {
+            Some(file) if std::os::unix::fs::MetadataExt::nlink(&file) == 0 => {
+                Err(io::Error::other("its file was deleted or replaced while it was open; restart to open the new one"))
+            }
+            _ => Ok(()),
+        }
     }
 
     #[cfg(unix)]

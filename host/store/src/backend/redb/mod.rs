@@ -176,7 +176,13 @@ impl Store for RedbStore {
     }
 
     async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
-        self.blocking(|shared| shared.with_tree(|tree| tree.as_mut().ok_or(Failure::Closed)?.apply(batch))).await
+        self.blocking(|shared| {
+            shared.with_tree(|tree| {
+                shared.disk.check_present()?;
+                tree.as_mut().ok_or(Failure::Closed)?.apply(batch)
+            })
+        })
+        .await
     }
 
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
@@ -194,7 +200,12 @@ impl Store for RedbStore {
         self.blocking(|shared| {
             shared.with_tree(|tree| {
                 shared.stop_reads();
-                let closed = tree.take().map_or(Ok(()), Tree::close);
+                // The journal that closing would remove may by now be another store's.
+                let closed = shared
+                    .disk
+                    .check_present()
+                    .map_err(Into::into)
+                    .and_then(|()| tree.take().map_or(Ok(()), Tree::close));
                 shared.disk.unlock()?;
                 closed
             })

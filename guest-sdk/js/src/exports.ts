@@ -1,0 +1,53 @@
+// The component's exports. Its module runs once, at the build, and every call starts from a snapshot of that.
+
+import { conform, type Schema } from "./conform.js";
+import { asked } from "./index.js";
+import { parse, stringify, toFault } from "./values.js";
+
+/** What the build has found out about an exported function. */
+export interface Described {
+  exported: string;
+  summary?: string;
+  input?: Schema;
+  /** Whether the input may be left out. */
+  optional?: boolean;
+  output: Schema;
+  faults: string[];
+}
+
+/** `places` has the file and line that each line of the bundle came from. */
+export function activitiesOf(
+  module: Record<string, (input: unknown) => unknown>,
+  described: Record<string, Described>,
+  places: () => (string | null)[],
+) {
+  const needs: Record<string, string[]> = {};
+  for (const [kind, names] of asked.flatMap((grants) => Object.entries(grants))) {
+    needs[kind] = [...new Set([...(needs[kind] ?? []), ...names])];
+  }
+  const manifest = JSON.stringify({ activities: described, needs });
+  const locate = (frame: string) => {
+    const [, name, line] = /^(?:async\*)?(.*)@.*bundle\.js:(\d+):\d+$/.exec(frame) ?? [];
+    const place = places()[Number(line) - 1];
+    return place ? `${name || "(anonymous)"} (${place})` : undefined;
+  };
+  const fail = (error: unknown): never => {
+    // The bindings take what is thrown for the function's error.
+    throw toFault(error, locate);
+  };
+  const finish = (result: unknown) => stringify(result, "the result");
+
+  return {
+    describe: () => manifest,
+    run(name: string, text: string): string | Promise<string> {
+      try {
+        const { exported, input = {}, optional } = described[name];
+        const given = parse(text);
+        const result = module[exported](optional && given === null ? undefined : conform(given, input));
+        return result instanceof Promise ? result.then(finish).catch(fail) : finish(result);
+      } catch (error) {
+        return fail(error);
+      }
+    },
+  };
+}

@@ -1,0 +1,126 @@
+//! `sprag new`. The project gets a copy of its language's SDK, so it needs nothing of ours from a registry.
+
+use std::{fs, io, path::PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use crate::{
+    exit::{Exit, Failure, Result},
+    print,
+    schemas::Kind,
+};
+
+#[derive(Args)]
+pub struct New {
+    /// Its folder, which must be new or empty
+    #[arg(id = "folder", value_name = "DIR")]
+    dir: PathBuf,
+    /// The language of its plugin
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Language {
+    #[default]
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    /// TypeScript or JavaScript
+    #[value(aliases = ["ts", "javascript", "typescript"])]
+    Js,
+    C,
+}
+
+/// A folder of the new project, with the path and text of each file.
+type Folder = (&'static str, &'static [(&'static str, &'static str)]);
+
+macro_rules! copy {
+    ($from:literal to $to:literal: $($file:literal)*) => {
+        ($to, &[$(($file, include_str!(concat!("../../../", $from, "/", $file)))),*])
+    };
+}
+
+const PROJECT: Folder =
+    copy!("host/cli/template" to "": "README.md" "processes/hello.yaml" "sprag.toml" "tests/hello.yaml");
+const WIT: Folder = copy!("wit" to "sdk/wit": "activity.wit" "http.wit");
+
+impl Language {
+    /// The source of the plugin, and the folders that are particular to the language.
+    fn files(self) -> (&'static str, [Folder; 3]) {
+        match self {
+            Self::Rust => (
+                "plugin",
+                [
+                    copy!("host/cli/template/rust" to "plugin": "Cargo.toml.in" "src/lib.rs"),
+                    copy!("guest-sdk/rust" to "sdk": "Cargo.toml" "build.sh" "finite/Cargo.toml" "finite/src/lib.rs"
+                    "macros/Cargo.toml" "macros/src/lib.rs" "src/context.rs" "src/fault.rs" "src/host/component.rs"
+                    "src/host/native.rs" "src/http.rs" "src/internal.rs" "src/json.rs" "src/lib.rs" "src/state.rs"
+                    "src/testing.rs" "src/variables.rs"),
+                    WIT,
+                ],
+            ),
+            Self::Python => (
+                "plugin/plugin.py",
+                [
+                    copy!("host/cli/template/python" to "plugin": "plugin.py"),
+                    copy!("guest-sdk/python" to "sdk": "build.sh" "pyproject.toml" "sprag/__init__.py" "sprag/_exports.py"
+                    "sprag/_host.py" "sprag/_plugin.py" "sprag/_values.py" "sprag/context.py" "sprag/fault.py"
+                    "sprag/http.py" "sprag/py.typed" "sprag/state.py" "sprag/variables.py"),
+                    WIT,
+                ],
+            ),
+            Self::Js => (
+                "plugin/plugin.ts",
+                [
+                    copy!("host/cli/template/js" to "plugin": "plugin.ts" "tsconfig.json"),
+                    copy!("guest-sdk/js" to "sdk": "build.sh" "package-lock.json" "package.json" "src/conform.ts"
+                    "src/exports.ts" "src/host.d.ts" "src/index.ts" "src/values.js" "tool/build.js" "tool/manifest.js"),
+                    WIT,
+                ],
+            ),
+            Self::C => (
+                "plugin/plugin.c",
+                [
+                    copy!("host/cli/template/c" to "plugin": "compile_flags.txt" "plugin.c"),
+                    copy!("guest-sdk/c" to "sdk": "build.sh" "include/sprag.h" "src/exports.c" "src/host.c" "src/internal.h"
+                    "src/memory.c" "src/read.c" "src/write.c" "wit/world.wit"),
+                    ("sdk/wit/deps/activity", WIT.1),
+                ],
+            ),
+        }
+    }
+}
+
+impl New {
+    pub fn run(self) -> Result<Exit> {
+        let dir = self.dir.display();
+        // A repository that has just been made is no loss.
+        if fs::read_dir(&self.dir).is_ok_and(|entries| entries.flatten().any(|entry| entry.file_name() != ".git")) {
+            return Err(Failure::refused(format!("{dir} is not empty, and `new` replaces nothing")));
+        }
+        self.write().map_err(|error| Failure::failed(format!("cannot make the project in {dir}: {error}")))?;
+        let folder = print::word(&dir.to_string());
+        print::note(format_args!("Made {dir}. Next:\n\n  cd {folder}\n  sprag build\n  sprag test\n  sprag run hello"));
+        Ok(Exit::Done)
+    }
+
+    fn write(&self) -> io::Result<()> {
+        let write = |path: PathBuf, text: &str| {
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text))
+        };
+        let (source, folders) = self.lang.files();
+        for (file, text) in PROJECT.1 {
+            write(self.dir.join(file), &text.replace("SOURCE", source))?;
+        }
+        for (folder, (file, text)) in
+            folders.iter().flat_map(|(folder, files)| files.iter().map(move |it| (folder, it)))
+        {
+            write(self.dir.join(folder).join(file.trim_end_matches(".in")), text)?;
+        }
+        for (name, kind) in [("process", Kind::Process), ("config", Kind::Config), ("test", Kind::Test)] {
+            write(self.dir.join(format!("schemas/{name}.json")), &kind.text())?;
+        }
+        write(self.dir.join(".gitignore"), "*.wasm\n.venv/\n__pycache__/\nnode_modules/\ntarget/\n")
+    }
+}

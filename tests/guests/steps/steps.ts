@@ -1,0 +1,1 @@
+export const step = ({ n }: { n: number }) => ({ n: n + 1 });
