@@ -37,6 +37,7 @@ export function activitiesOf(
   };
   const finish = (result: unknown) => stringify(result, "the result");
 
+  warmUp();
   return {
     describe: () => manifest,
     run(name: string, text: string): string | Promise<string> {
@@ -50,4 +51,13 @@ export function activitiesOf(
       }
     },
   };
+}
+
+/** The engine sets up a built-in function or a pattern at its first use. This has that precede the snapshot. */
+function warmUp() {
+  const sample = '{"list": [1.5, "é", 12345678901234567890], "none": null}';
+  const list: Schema = { type: "array", items: { anyOf: [{ type: "number" }, {}] } };
+  for (const text of [sample, sample.replace("é", "€"), '{"list": []}']) {
+    stringify(conform(parse(text), { type: "object", properties: { list }, required: ["list"] }), "");
+  }
 }

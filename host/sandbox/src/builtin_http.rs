@@ -91,7 +91,7 @@ impl Http {
         let (text, _, is_damaged) = charset.unwrap_or(UTF_8).decode(response.body());
         let body = match media.suffix().unwrap_or(media.subtype()) {
             mime::JSON if text.is_empty() => Json::NULL,
-            mime::JSON if let Ok(value) = Json::parse(&*text) => value,
+            mime::JSON if let Ok(value) = Json::parse(&text) => value,
             _ => Json::from(&*text),
         };
         let mut headers = BTreeMap::<_, Vec<_>>::new();

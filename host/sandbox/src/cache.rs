@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 use wasmtime::component::Component;
 
-use crate::{Error, code::Code, error::one_line, runtime::Runtime};
+use crate::{Error, code::Code, error::one_line, lazy_table, runtime::Runtime};
 
 type Digest = [u8; 32];
 
@@ -52,7 +52,11 @@ impl Cache {
 
     fn read_or_compile(&self, digest: Digest, wasm: &[u8]) -> Result<Component, Error> {
         let engine = &self.runtime.engine;
-        let compile = || Component::from_binary(engine, wasm).map_err(|error| Error::Invalid(one_line(&error)));
+        let compile = || {
+            let quicker = lazy_table::rewrite(wasm);
+            Component::from_binary(engine, quicker.as_deref().unwrap_or(wasm))
+                .map_err(|error| Error::Invalid(one_line(&error)))
+        };
         let Some(dir) = &self.dir else { return compile() };
 
         let mut settings = DefaultHasher::new();

@@ -17,6 +17,7 @@ mod failure;
 mod floor;
 mod guest;
 mod javascript;
+mod lazy_table;
 mod manifest;
 mod memory;
 mod options;

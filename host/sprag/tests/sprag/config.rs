@@ -85,7 +85,7 @@ fn says_what_is_wrong_with_a_grant() {
         (r#"rate = "0/s""#, "is not a rate"),
         (r#"networks = ["10.0.0.0/33"]"#, "is not a range"),
     ] {
-        assert_each_has(&errors(&format!("[components.a]\nsource = 'builtin:http'\n{line}")), &[words]);
+        assert_each_has(&errors(format!("[components.a]\nsource = 'builtin:http'\n{line}")), &[words]);
     }
     assert_each_has(&errors("components.a.source = 'builtin:ftp'"), &["builtin:http and builtin:mail"]);
 }
