@@ -41,3 +41,11 @@ impl JavaScript {
         }
     }
 }
+
+#[test]
+fn the_engine_was_built_from_the_scripts_as_they_are() {
+    for script in [include_str!("../snippet/src/prelude.js"), include_str!("../snippet/src/values.js")] {
+        let found = memchr::memmem::find(include_bytes!("../snippet.wasm"), script.as_bytes());
+        assert!(found.is_some(), "run host/sandbox/snippet/build.sh");
+    }
+}

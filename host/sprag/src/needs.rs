@@ -54,8 +54,12 @@ pub(crate) fn unmet(component: &Component, needs: &Needs, linker: &Linker) -> Ve
         found.push(warning.with_help(r#"list them, as in `http = ["https://api.example.com"]`"#));
     }
     for (key, secret) in &grants.secrets {
-        let missing = secrets::read(&secret.source, linker.dir()).err();
-        found.extend(missing.map(|why| place.warning(format!("the secret `{key}` of `{name}` has no value: {why}"))));
+        let flaw = match secrets::read(&secret.source, linker.dir()) {
+            Err(why) => Some(format!("has no value: {why}")),
+            Ok(value) if value.len() < 6 => Some("is so short that other data will be redacted with it".into()),
+            Ok(_) => None,
+        };
+        found.extend(flaw.map(|flaw| place.warning(format!("the secret `{key}` of `{name}` {flaw}"))));
         found.extend(secret.hosts.iter().filter(|host| !is_granted(host)).map(|host| {
             place.warning(format!("the secret `{key}` is for {host}, which is not in the `http` of `{name}`"))
         }));
