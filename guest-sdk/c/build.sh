@@ -25,7 +25,9 @@ else
 fi
 
 # With this much heap to start with, most calls never pay for growing their memory. Names stay, for backtraces.
+# Address 0 is ordinary memory in WebAssembly, so it takes a check to make a null pointer crash.
 exec "$clang" --target=wasm32-wasi -std=gnu2x -O2 -Wall -mexec-model=reactor -fuse-ld="$linker" \
   -Wl,--component-type,"$sdk/wit",--initial-heap=262144,--stack-first,-z,stack-size=262144,--strip-debug \
   -Wl,--wrap=rand,--wrap=srand,--wrap=random,--wrap=srandom \
+  -fsanitize=null -fsanitize-trap=null -lc-printscan-long-double \
   -I"$sdk/include" "$sdk"/src/*.c "$source" "$@" -o "$output"

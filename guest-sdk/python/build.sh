@@ -10,9 +10,10 @@ missing() {
 }
 [ -f "$1" ] || { echo "error: there is no file $1" >&2 && exit 1; }
 
-if [ ! -x "$sdk/.venv/bin/componentize-py" ]; then
+# A virtual environment that has been moved no longer runs.
+if ! "$sdk/.venv/bin/componentize-py" --version >/dev/null 2>&1 || ! grep -qF "$sdk/" "$sdk/.venv/bin/pip"; then
   command -v python3 >/dev/null || missing "Python 3" "apt-get install python3-venv, or brew install python"
-  python3 -m venv "$sdk/.venv" >/dev/null 2>&1 || missing "Python's venv" "apt-get install python3-venv"
+  python3 -m venv --clear "$sdk/.venv" >/dev/null 2>&1 || missing "Python's venv" "apt-get install python3-venv"
   echo "Installing componentize-py into $sdk/.venv" >&2
   "$sdk/.venv/bin/pip" install --quiet --disable-pip-version-check componentize-py==0.25.1
 fi
@@ -21,9 +22,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 if [ -f "$folder/requirements.txt" ]; then
   "$sdk/.venv/bin/pip" install --quiet --disable-pip-version-check --target "$scratch" -r "$folder/requirements.txt"
+  find "$scratch" -name '*.so' | sed "s|^$scratch/|warning: this is not pure Python, and cannot be imported: |" | head -5 >&2
 fi
 printf 'from sprag._exports import Activities, load\nload("%s")\n' "$(basename "$1" .py)" >"$scratch/sprag_entry.py"
 cp -R "$sdk/sprag" "$scratch"
 mkdir -p "$scratch/lib/site-packages" # Or it would take the packages of whichever Python is on the path.
-VIRTUAL_ENV=$scratch "$sdk/.venv/bin/componentize-py" --quiet -d "$sdk/wit" -w plugin-with-http \
+RUST_BACKTRACE=0 VIRTUAL_ENV=$scratch "$sdk/.venv/bin/componentize-py" --quiet -d "$sdk/wit" -w plugin-with-http \
   componentize sprag_entry -p "$scratch" -p "$folder" -o "$2"

@@ -89,9 +89,9 @@ sprag_fault *sprag_fail(const char *name, const char *format, ...) __attribute__
 /// Makes `sprag_fault *function(const input *, output *)` an activity, which processes call by its name with `-` for
 /// `_`. The output starts as zeroes. Options are `.summary`, and `.faults` with spaces between their names.
 #define SPRAG_ACTIVITY(function, in, out, ...)                                                                         \
-    static sprag_fault *sprag_call_##function(const void *input, void *output) {                                       \
-        sprag_fault *(*typed)(const in *, out *) = function;                                                           \
-        return typed(input, output);                                                                                   \
+    static sprag_fault *sprag_call_##function(const void *sprag_in, void *sprag_out) {                                 \
+        sprag_fault *(*sprag_typed)(const in *, out *) = function;                                                     \
+        return sprag_typed(sprag_in, sprag_out);                                                                       \
     }                                                                                                                  \
     __attribute__((used, retain, section("sprag_activities"))) static const sprag_activity sprag_is_##function = {     \
         #function, sprag_call_##function, SPRAG_TYPE(in), SPRAG_TYPE(out), __VA_ARGS__}

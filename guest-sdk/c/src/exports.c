@@ -1,5 +1,6 @@
 // The component's exports.
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -88,6 +89,9 @@ static sprag_fault *call(const char *name, sprag_json input, sprag_json *result)
 EXPORT("", "run") const run_result *sprag_run(char *name, size_t name_size, char *input, size_t input_size) {
     static run_result done;
     sprag_fault *fault = call(sprag_own(name), (sprag_json){sprag_own(input), input_size}, &done.result);
+    // As a program's exit would.
+    if (fflush(NULL) != 0 && !fault)
+        fault = sprag_fail("io-error", "a file that was left open cannot be written: %s", strerror(errno));
     done.is_fault = fault != NULL;
     if (fault)
         done.fault =

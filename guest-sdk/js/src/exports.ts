@@ -37,6 +37,15 @@ export function activitiesOf(
   };
   const finish = (result: unknown) => stringify(result, "the result");
 
+  // The engine would abort on an error in a timer.
+  let abandon = (_error: unknown) => {};
+  for (const name of ["setTimeout", "setInterval"] as const) {
+    const start = globalThis[name];
+    const guarded = (callback: (...given: unknown[]) => unknown, delay?: number, ...given: unknown[]) =>
+      start(() => (async () => callback(...given))().catch((error) => abandon(error)), delay);
+    Reflect.set(globalThis, name, guarded);
+  }
+
   warmUp();
   return {
     describe: () => manifest,
@@ -45,7 +54,12 @@ export function activitiesOf(
         const { exported, input = {}, optional } = described[name];
         const given = parse(text);
         const result = module[exported](optional && given === null ? undefined : conform(given, input));
-        return result instanceof Promise ? result.then(finish).catch(fail) : finish(result);
+        if (!(result instanceof Promise)) return finish(result);
+        const settled = new Promise((resolve, reject) => {
+          abandon = reject;
+          result.then(resolve, reject);
+        });
+        return settled.then(finish).catch(fail);
       } catch (error) {
         return fail(error);
       }

@@ -30,7 +30,7 @@ export function parse(text) {
 }
 
 /**
- * Writes JSON, with every digit of a BigInt, a Set as a list, a Map as an object, and `undefined` as `null`.
+ * Writes JSON, with every digit of a BigInt, a Set or typed array as a list, a Map as an object, and `undefined` as `null`.
  * @param {unknown} value
  * @param {string} what Names the value in the fault `invalid-data`.
  * @returns {string}
@@ -38,8 +38,8 @@ export function parse(text) {
 export function stringify(value, what) {
   try {
     const text = JSON.stringify(value) ?? "null";
-    // These are what it makes of NaN, and of a Set or Map.
-    if (!text.includes("null") && !text.includes("{}")) return text;
+    // These are what it makes of NaN, a Set or Map, a typed array and half a surrogate pair.
+    if (!["null", "{}", '{"0":', "\\ud"].some((sign) => text.includes(sign))) return text;
   } catch {
     // It has a BigInt, or the second try says what is wrong.
   }
@@ -55,6 +55,9 @@ function replace(_, value) {
   if (typeof value === "bigint") return Reflect.get(JSON, "rawJSON")(String(value));
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`it has ${value}`);
   if (value instanceof Promise) throw new Error("it has a promise that was not awaited");
+  if (typeof value === "string" && !value.isWellFormed())
+    throw new Error("it has half of a character, such as an emoji");
+  if (ArrayBuffer.isView(value)) return Array.from(/** @type {Uint8Array} */ (value));
   return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
 }
 
@@ -85,7 +88,7 @@ export function toFault(thrown, locate) {
   try {
     return {
       name: String(error.name || "error").toWellFormed(),
-      message: String(error.message ?? "").toWellFormed(),
+      message: String(error.message ?? (error.name ? "" : describe(thrown))).toWellFormed(),
       data: data === undefined ? undefined : stringify(data, "the fault's data"),
       retryable: error.retryable === true,
     };

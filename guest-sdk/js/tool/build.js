@@ -48,6 +48,9 @@ try {
   await writeFile(output, (await componentize({ ...options, disableFeatures: ["fetch-event"] })).component);
 } catch (error) {
   console.error(`error: ${error instanceof Error ? error.message.trim() : error}`);
+  if (`${error}`.includes("during Wizer initialization")) {
+    console.error("help: the top of a module runs at the build; use settings, state and `fetch` inside an activity");
+  }
   process.exitCode = 1;
 } finally {
   await rm(scratch, { recursive: true });

@@ -47,8 +47,12 @@ export function describe(source, sdk) {
 function describeFunction(symbol, signature, checker) {
   const [parameter] = signature.parameters;
   const declaration = parameter?.valueDeclaration;
-  const input = parameter && schemaOf(checker.getTypeOfSymbol(parameter), checker);
   const optional = declaration && ts.isParameter(declaration) && checker.isOptionalParameter(declaration);
+  const refuse = (/** @type {ts.Type} */ type) => {
+    throw new Error(`the input of \`${symbol.name}\` has ${checker.typeToString(type)}, which JSON cannot carry`);
+  };
+  const walk = { checker, around: new Map(), withMethods: refuse };
+  const input = parameter && schemaOf(checker.getTypeOfSymbol(parameter), optional ? "#/anyOf/0" : "#", walk);
   const tags = [...symbol.getJsDocTags(checker)].filter((tag) => tag.name === "faults");
   const returned = signature.getReturnType();
   return {
@@ -56,7 +60,7 @@ function describeFunction(symbol, signature, checker) {
     summary: summaryOf(symbol, checker),
     input: input && optional ? { anyOf: [input, { type: "null" }] } : input,
     optional,
-    output: schemaOf(checker.getAwaitedType(returned) ?? returned, checker),
+    output: schemaOf(checker.getAwaitedType(returned) ?? returned, "#", { ...walk, withMethods: () => ({}) }),
     faults: tags.flatMap((tag) => ts.displayPartsToString(tag.text).match(/[^\s,]+/g) ?? []),
   };
 }
@@ -69,23 +73,29 @@ const summaryOf = (symbol, checker) =>
     .replace(/\s+/g, " ") || undefined;
 
 /**
- * A type that JSON Schema cannot express, or that holds itself, allows anything.
+ * A type that JSON Schema cannot express allows anything.
  * @param {ts.Type} type
- * @param {ts.TypeChecker} checker
- * @param {ts.Type[]} around
+ * @param {string} at Where its schema goes, as a JSON pointer.
+ * @param {{checker: ts.TypeChecker, around: Map<ts.Type, string>, withMethods: (type: ts.Type) => Schema}} walk
  * @returns {Schema}
  */
-function schemaOf(type, checker, around = []) {
+function schemaOf(type, at, walk) {
+  const { checker, around } = walk;
   const [flags, is] = [ts.TypeFlags, (/** @type {number} */ kinds) => (type.flags & kinds) !== 0];
-  const inner = (/** @type {ts.Type} */ part) => schemaOf(part, checker, [...around, type]);
-  if (around.includes(type) || around.length > 16) return {};
+  /** @type {(part: ts.Type, ...keys: (string | number)[]) => Schema} */
+  const inner = (part, ...keys) => {
+    const path = keys.map((key) => encodeURIComponent(`${key}`.replaceAll("~", "~0").replaceAll("/", "~1")));
+    return schemaOf(part, [at, ...path].join("/"), { ...walk, around: new Map(around).set(type, at) });
+  };
+  if (around.has(type)) return { $ref: around.get(type) };
+  if (around.size > 16) return {};
   if (is(flags.Null | flags.Undefined | flags.Void)) return { type: "null" };
   if (is(flags.Boolean)) return { type: "boolean" };
   if (is(flags.BooleanLiteral)) return { const: checker.typeToString(type) === "true" };
   if (type.isStringLiteral() || type.isNumberLiteral()) return { const: type.value };
   if (type.isUnion()) {
-    const choices = type.types.filter((choice) => !(choice.flags & flags.Undefined)).map(inner);
-    return choices.length === 1 ? choices[0] : { anyOf: choices };
+    const choices = type.types.filter((choice) => !(choice.flags & flags.Undefined));
+    return choices.length === 1 ? inner(choices[0]) : { anyOf: choices.map((it, index) => inner(it, "anyOf", index)) };
   }
   if (is(flags.BigIntLike)) return { type: "integer" };
   if (is(flags.NumberLike)) return { type: "number" };
@@ -95,25 +105,33 @@ function schemaOf(type, checker, around = []) {
     if (branded) return inner(branded);
   } else if (!is(flags.Object)) return {};
 
-  const items = () => checker.getTypeArguments(/** @type {ts.TypeReference} */ (type)).map(inner);
+  const items = () => checker.getTypeArguments(/** @type {ts.TypeReference} */ (type));
   if (checker.isTupleType(type)) {
     const { minLength, fixedLength } = /** @type {ts.TupleTypeReference} */ (type).target;
-    const all = items();
+    const all = items().map((it, index) => inner(it, "prefixItems", index));
     const maxItems = all.length === fixedLength ? fixedLength : undefined;
     return { type: "array", prefixItems: all.slice(0, fixedLength), minItems: minLength, maxItems };
   }
-  if (checker.isArrayType(type)) return { type: "array", items: items()[0] };
-  if (type.getSymbol()?.name === "Date") return { type: "string", format: "date-time" };
+  if (checker.isArrayType(type)) return { type: "array", items: inner(items()[0], "items") };
+  const name = type.getSymbol()?.name.replace(/^Readonly/, "");
+  if (name === "Date") return { type: "string", format: "date-time" };
+  if (name === "Set" && items()[0]) return { type: "array", title: name, items: inner(items()[0], "items") };
+  if (name === "Map" && items()[0]?.flags & flags.StringLike) {
+    return { type: "object", title: name, additionalProperties: inner(items()[1], "additionalProperties") };
+  }
 
   const properties = checker.getPropertiesOfType(type).map((it) => ({ it, type: checker.getTypeOfSymbol(it) }));
-  if (properties.some(({ type }) => type.getCallSignatures().length > 0)) return {};
+  if (properties.some(({ type }) => type.getCallSignatures().length > 0)) return walk.withMethods(type);
   const rest = type.getStringIndexType();
   return {
     type: "object",
     properties: Object.fromEntries(
-      properties.map(({ it, type }) => [it.name, { ...inner(type), description: summaryOf(it, checker) }]),
+      properties.map(({ it, type }) => [
+        it.name,
+        { ...inner(type, "properties", it.name), description: summaryOf(it, checker) },
+      ]),
     ),
     required: properties.filter(({ it }) => !(it.flags & ts.SymbolFlags.Optional)).map(({ it }) => it.name),
-    additionalProperties: rest && inner(rest),
+    additionalProperties: rest && inner(rest, "additionalProperties"),
   };
 }

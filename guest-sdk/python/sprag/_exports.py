@@ -4,15 +4,13 @@ import codecs
 import importlib
 import logging
 import re
-import sys
 import traceback
-from contextlib import suppress
 
 from componentize_py_types import Err
 from wit_world import exports
 from wit_world.imports import context, types
 
-from . import _plugin, _values
+from . import _host, _plugin, _system, _values
 from .fault import Fault
 
 # Nothing can be imported once the snapshot is taken, and the standard library imports these only on first use.
@@ -35,7 +33,9 @@ def load(module: str) -> None:
         importlib.import_module(name)
     for name in _CODECS:
         codecs.lookup(name)
+    _system.adapt()
     importlib.import_module(module)
+    _host.is_building = False
     logging.basicConfig(level=logging.DEBUG, format="%(message)s", handlers=[_Log()], force=True)
     _activities.update(_plugin.activities())
     if not _activities:
@@ -51,13 +51,12 @@ class Activities(exports.Activities):
 
     def run(self, name: str, input: str) -> str:
         try:
-            return _values.write("the result", _values.read("the input", input, _activities[name].input)())
+            try:
+                return _values.write("the result", _values.read("the input", input, _activities[name].input)())
+            finally:
+                _system.flush()
         except BaseException as error:  # noqa: BLE001 (even `sys.exit` is a fault, and not a trap)
             raise Err(_to_fault(error)) from None
-        finally:
-            with suppress(ValueError):
-                sys.stdout.flush()
-                sys.stderr.flush()
 
 
 def _whole(text: str) -> str:

@@ -5,6 +5,19 @@ from typing import TYPE_CHECKING
 
 __all__ = ["Err", "context", "http", "state", "variables"]
 
+is_building = sys.platform == "wasi"
+
+
+def text(value: str, what: str) -> str:
+    """An argument for the host, whose bindings would crash on another type, or during the build."""
+    if is_building:
+        raise RuntimeError("the top of a module runs when the plugin is built: do this inside an activity")
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be a str, not {value!r:.80}")
+    value.encode()
+    return value
+
+
 if TYPE_CHECKING or sys.platform == "wasi":
     from componentize_py_types import Err
     from wit_world.imports import context, http, state, variables

@@ -196,7 +196,9 @@ def _union(shapes: list[Shape]) -> Shape:
                 return shape.convert(value)
             except Misfit as misfit:
                 misfits.append(misfit)
-        raise max(misfits, key=lambda misfit: len(misfit.place))
+        if any(misfit.place for misfit in misfits):
+            raise max(misfits, key=lambda misfit: len(misfit.place))
+        raise Misfit("; or ".join(dict.fromkeys(misfit.why for misfit in misfits)))
 
     return Shape({"anyOf": [shape.schema for shape in shapes]}, convert)
 

@@ -26,5 +26,5 @@ def step() -> Step:
 
 def setting(name: str) -> str | None:
     """A setting or secret that the operator gave this component."""
-    value: str | None = _host.context.setting(name)
+    value: str | None = _host.context.setting(_host.text(name, "a setting's name"))
     return value

@@ -1,5 +1,6 @@
 """HTTP requests, to the origins that the component is granted. Packages that open sockets cannot work here."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +21,9 @@ class Response:
 
     @property
     def text(self) -> str:
-        """The body, which must be UTF-8."""
-        return self.body.decode("utf-8-sig")
+        """The body, which must be UTF-8 unless its `Content-Type` says otherwise."""
+        charset = re.search(r'charset="?([\w-]+)', self.headers.get("content-type", ""), re.IGNORECASE)
+        return self.body.decode(charset[1] if charset else "utf-8").removeprefix("\ufeff")
 
     def json(self) -> Any:
         """The body, which must be JSON."""
@@ -39,14 +41,15 @@ def request(
     check: bool = True,
 ) -> Response:
     """Sends a request. Unless `check` is false, a status of 400 or more is the fault `http-NNN`."""
-    sent = {name.lower(): value for name, value in (headers or {}).items()}
+    sent = {name.lower(): _host.text(value, f"the header {name}") for name, value in (headers or {}).items()}
     if json is not None:
         body = _values.write("the body", json)
         sent.setdefault("content-type", "application/json")
     if params:
         url += ("&" if "?" in url else "?") + urlencode(params, doseq=True)
+    content = body.encode() if isinstance(body, str) else bytes(memoryview(body))
     try:
-        got = _host.http.request(method, url, list(sent.items()), body.encode() if isinstance(body, str) else body)
+        got = _host.http.request(_host.text(method, "a method"), _host.text(url, "a URL"), list(sent.items()), content)
     except _host.Err as error:
         raise Fault(error.value.name, error.value.message, retryable=error.value.retryable) from None
     received: dict[str, str] = {}

@@ -12,9 +12,11 @@ def names() -> list[str]:
 
 def get(name: str) -> Any:
     """The value of a variable, a constant or `input`."""
-    return _values.read(f"the variable `{name}`", _host.variables.get(name) or "null", _values.ANY)
+    return _values.read(
+        f"the variable `{name}`", _host.variables.get(_host.text(name, "a name")) or "null", _values.ANY
+    )
 
 
 def set(name: str, value: object) -> None:
     """Assigns a variable."""
-    _host.variables.set(name, _values.write(f"the value for `{name}`", value))
+    _host.variables.set(_host.text(name, "a name"), _values.write(f"the value for `{name}`", value))

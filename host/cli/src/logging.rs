@@ -34,6 +34,7 @@ pub fn is_json() -> bool {
 pub fn begin(level: LevelFilter, format: Format) -> Result<()> {
     // Spans would slow every instance down, so they have to be asked for by name.
     let mut filter = Targets::new().with_default(level).with_target(SPANS, LevelFilter::OFF);
+    filter = filter.with_target("sprag::activity", LevelFilter::INFO);
     if let Some(targets) = std::env::var("SPRAG_LOG").ok().filter(|targets| !targets.is_empty()) {
         let given = format!("{SPANS}=off,{targets}").parse();
         filter = given.map_err(|error| Failure::refused(format!("SPRAG_LOG: {error}")))?;

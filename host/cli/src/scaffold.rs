@@ -65,7 +65,7 @@ impl Language {
                 [
                     copy!("host/cli/template/python" to "plugin": "plugin.py"),
                     copy!("guest-sdk/python" to "sdk": "build.sh" "pyproject.toml" "sprag/__init__.py" "sprag/_exports.py"
-                    "sprag/_host.py" "sprag/_plugin.py" "sprag/_values.py" "sprag/context.py" "sprag/fault.py"
+                    "sprag/_host.py" "sprag/_plugin.py" "sprag/_system.py" "sprag/_values.py" "sprag/context.py" "sprag/fault.py"
                     "sprag/http.py" "sprag/py.typed" "sprag/state.py" "sprag/variables.py"),
                     WIT,
                 ],
@@ -121,6 +121,8 @@ impl New {
         for (name, kind) in [("process", Kind::Process), ("config", Kind::Config), ("test", Kind::Test)] {
             write(self.dir.join(format!("schemas/{name}.json")), &kind.text())?;
         }
+        // A shell cannot run a script whose lines Git has given other endings.
+        write(self.dir.join(".gitattributes"), "*.sh text eol=lf\n")?;
         write(self.dir.join(".gitignore"), "*.wasm\n.venv/\n__pycache__/\nnode_modules/\ntarget/\n")
     }
 }

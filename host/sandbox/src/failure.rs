@@ -79,6 +79,8 @@ pub(crate) fn to_fault(error: &wasmtime::Error, guest: &Guest, timeout: Duration
         format!("{who} {}", clip(&panic, QUOTED))
     } else if let Some(assertion) = stderr.lines().last().filter(|line| line.starts_with(ASSERTION)) {
         format!("{who} aborted: {}", clip(assertion, QUOTED))
+    } else if let Some(words) = stderr.lines().last().filter(|_| frames.first().is_some_and(|it| it == "proc_exit")) {
+        format!("{who} gave up: {}", clip(words, QUOTED))
     } else if trap == Some(&Trap::StackOverflow) {
         format!("{who} overflowed its stack{place}")
     } else {

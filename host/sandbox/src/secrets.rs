@@ -3,12 +3,17 @@
 use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use async_trait::async_trait;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderValue, Request};
+use regex::{NoExpand, Regex};
 use sprag_types::{
     Activity, Call, Failure, Fault, Grants, Host, Json, Level, Name, SecretSource, Session, StepInfo, Variables, View,
 };
 
 use crate::{capabilities::TRUNCATED, outbound::Origin};
+
+/// A secret shorter than this is told from other data only where it is a word of its own. Redacting it inside a longer
+/// number or word would spoil that, and give the secret away to whoever knows the original.
+const SHORT_SECRET: usize = 8;
 
 /// Longest first, so that one which holds another is redacted whole.
 pub(crate) struct Secrets(Vec<Secret>);
@@ -17,24 +22,57 @@ struct Secret {
     name: String,
     /// Or why there is none.
     value: Result<String, String>,
+    /// Absent without a value, and for one too long to have its escaped forms sought.
+    spellings: Option<Regex>,
     /// Whether the guest gets only a placeholder.
     is_bound: bool,
     hosts: Vec<Origin>,
 }
 
 impl Secret {
+    fn is_in(&self, text: &str) -> bool {
+        let as_it_is = || self.value.as_ref().is_ok_and(|value| text.contains(value));
+        self.spellings.as_ref().map_or_else(as_it_is, |spellings| spellings.is_match(text))
+    }
+
     fn value(&self) -> Result<&str, Fault> {
         self.value.as_deref().map_err(|why| Fault::denied(format!("the secret `{}` has no value: {why}", self.name)))
     }
 }
 
+/// Finds a value as it is, and with any of its characters escaped as in a URL, a form or JSON.
+fn spellings(value: &str) -> Option<Regex> {
+    let each = value.chars().map(|it| {
+        let plain = regex::escape(it.encode_utf8(&mut [0; 4]));
+        if it.is_ascii_alphanumeric() {
+            return plain;
+        }
+        let url: String = it.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02x}")).collect();
+        let json: String = it.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
+        let brief = match it {
+            ' ' => r"\+".into(),
+            '\n' | '\r' | '\t' => format!(r"\\*\{}", it.escape_default()),
+            _ => format!(r"\\+{plain}"),
+        };
+        format!("(?:(?i:{url}|{json})|{brief}|{plain})")
+    });
+    let is_word = |it: Option<char>| value.len() < SHORT_SECRET && it.is_some_and(|it| it.is_ascii_alphanumeric());
+    let [start, end] =
+        [value.chars().next(), value.chars().last()].map(|it| if is_word(it) { r"(?-u:\b)" } else { "" });
+    Regex::new(&format!("{start}{}{end}", each.collect::<String>())).ok()
+}
+
 impl Secrets {
     pub(crate) fn new(grants: &Grants, read: impl Fn(&SecretSource) -> Result<String, String>) -> Self {
-        let secrets = grants.secrets.iter().map(|(name, secret)| Secret {
-            name: name.clone(),
-            value: read(&secret.source),
-            is_bound: !secret.hosts.is_empty(),
-            hosts: secret.hosts.iter().filter_map(|host| host.parse().ok()).collect(),
+        let secrets = grants.secrets.iter().map(|(name, secret)| {
+            let value = read(&secret.source);
+            Secret {
+                name: name.clone(),
+                spellings: value.as_deref().ok().and_then(spellings),
+                value,
+                is_bound: !secret.hosts.is_empty(),
+                hosts: secret.hosts.iter().filter_map(|host| host.parse().ok()).collect(),
+            }
         });
         let mut secrets: Vec<_> = secrets.collect();
         secrets.sort_by_key(|secret| Reverse(secret.value.as_ref().map_or(0, String::len)));
@@ -57,16 +95,26 @@ impl Secrets {
     }
 
     /// Puts in the secrets that may go to this origin.
-    pub(crate) fn fill_headers(&self, headers: &mut HeaderMap, to: &Origin, host: &dyn Host) -> Result<(), Fault> {
-        for secret in self.0.iter().filter(|secret| secret.hosts.iter().any(|allowed| allowed.covers(to))) {
-            let placeholder = host.placeholder(&secret.name);
-            for header in headers.values_mut() {
+    pub(crate) fn fill_headers<B>(&self, request: &mut Request<B>, to: &Origin, host: &dyn Host) -> Result<(), Fault> {
+        for secret in self.0.iter().filter(|secret| secret.is_bound) {
+            let (name, placeholder) = (&secret.name, host.placeholder(&secret.name));
+            let may_go = secret.hosts.iter().any(|allowed| allowed.covers(to));
+            let mut is_misplaced = request.uri().path_and_query().is_some_and(|it| it.as_str().contains(&placeholder));
+            for header in request.headers_mut().values_mut() {
                 let Some(text) = str::from_utf8(header.as_bytes()).ok().filter(|it| it.contains(&placeholder)) else {
                     continue;
                 };
-                let unfit = |_| Fault::invalid_data(format!("no header can carry the secret `{}`", secret.name));
-                *header = HeaderValue::try_from(text.replace(&placeholder, secret.value()?)).map_err(unfit)?;
-                header.set_sensitive(true);
+                is_misplaced |= !may_go;
+                if may_go {
+                    let unfit = |_| Fault::invalid_data(format!("no header can carry the secret `{name}`"));
+                    *header = HeaderValue::try_from(text.replace(&placeholder, secret.value()?)).map_err(unfit)?;
+                    header.set_sensitive(true);
+                }
+            }
+            if is_misplaced {
+                let why =
+                    format!("a placeholder was sent: the secret `{name}` goes only into headers, for its `hosts`");
+                host.log(Level::Warn, &why);
             }
         }
         Ok(())
@@ -84,14 +132,15 @@ impl Secrets {
         Ok(input)
     }
 
-    fn values(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|secret| Some((secret.name.as_str(), secret.value.as_deref().ok()?)))
-    }
-
     fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.values().fold(text.into(), |mut text: Cow<'t, str>, (name, value)| {
-            if text.contains(value) {
-                text = text.replace(value, &format!("[secret {name}]")).into();
+        self.0.iter().fold(text.into(), |mut text: Cow<'t, str>, secret| {
+            let Ok(value) = &secret.value else { return text };
+            if secret.is_in(&text) {
+                let mark = format!("[secret {}]", secret.name);
+                text = match &secret.spellings {
+                    Some(spellings) => spellings.replace_all(&text, NoExpand(&mark)).into_owned().into(),
+                    None => text.replace(value, &mark).into(),
+                };
             }
             // A limit may have cut one short.
             let kept = text.strip_suffix(TRUNCATED).unwrap_or_default();
@@ -110,7 +159,7 @@ impl Secrets {
     fn redact_json(&self, value: Json) -> Json {
         let text = value.text();
         // An escape can spell any character.
-        if text.contains('\\') || self.values().any(|(_, secret)| text.contains(secret)) {
+        if text.contains('\\') || self.0.iter().any(|secret| secret.is_in(&text)) {
             return map_text(&value, &|text| self.redact(text));
         }
         drop(text);

@@ -56,7 +56,7 @@ pub(crate) fn unmet(component: &Component, needs: &Needs, linker: &Linker) -> Ve
     for (key, secret) in &grants.secrets {
         let flaw = match secrets::read(&secret.source, linker.dir()) {
             Err(why) => Some(format!("has no value: {why}")),
-            Ok(value) if value.len() < 6 => Some("is so short that other data will be redacted with it".into()),
+            Ok(value) if value.len() < 8 => Some("is so short that other data may be redacted with it".into()),
             Ok(_) => None,
         };
         found.extend(flaw.map(|flaw| place.warning(format!("the secret `{key}` of `{name}` {flaw}"))));

@@ -1,9 +1,11 @@
 import logging
 import random
+import socket
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum
+from pathlib import Path
 from typing import TypedDict
 
 from sprag import Bucket, Fault, activity, http, needs, setting, step, variables
@@ -116,3 +118,22 @@ def rich(parcel: Parcel, /) -> Parcel:
     parcel.price *= 3
     parcel.label["due"] = parcel.label["due"].replace(day=1)
     return parcel
+
+
+left_open = []
+
+
+@activity
+def leave_open(path: str, /):
+    left_open.append(Path(path).open("w"))  # noqa: SIM115
+    left_open[0].write("1.5")
+
+
+@activity
+def slip(kind: str, /):
+    if kind == "key":
+        Bucket("a", int).get(5)
+    elif kind == "value":
+        Bucket("a", int)["k"] = "five"
+    else:
+        socket.getaddrinfo("localhost", 1)

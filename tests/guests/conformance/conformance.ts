@@ -69,9 +69,17 @@ interface Parcel {
   spot: [number, string];
   tags: Record<string, boolean>;
   inside?: Parcel;
+  seals?: Set<string>;
+  fees?: Map<string, number>;
+  paid?: { by: "card"; no: string } | { by: "cash"; at: string };
 }
 
 export const rich = (parcel: Parcel) => ({
   year: parcel.due.getUTCFullYear(),
   tags: new Set(Object.keys(parcel.tags)),
+  more: [parcel.inside?.due.getUTCDate(), parcel.seals?.has("a"), parcel.fees?.get("b"), new Uint8Array([7])],
 });
+
+export const lateError = () => new Promise(() => setTimeout(() => explode("in a timer"), 1));
+
+export const forEver = () => new Promise(() => {});

@@ -44,9 +44,18 @@ impl Cast {
     fn next(&self, name: &Name, input: Json) -> Option<&Mock> {
         let mut record = self.record();
         let calls = record.calls.entry(name.clone()).or_default();
-        calls.push(input);
+        calls.push(without_placeholders(input));
         self.mocks.get(name).and_then(|mocks| mocks.get(calls.len() - 1).or(mocks.last()))
     }
+}
+
+/// A placeholder differs from run to run, so that no test could expect it.
+fn without_placeholders(input: Json) -> Json {
+    let text = input.to_string();
+    let mut parts = text.split("sprag-secret-");
+    let first = parts.next().unwrap_or_default().to_owned();
+    let plain = parts.fold(first, |plain, part| plain + "[secret]" + part.get(36..).unwrap_or(part));
+    Json::parse(&plain).unwrap_or(input)
 }
 
 struct StandIn {

@@ -51,6 +51,7 @@ fn check_one(name: &str, schema: &Schema, written: &Written, report: &mut Report
     };
     // Under an `if`, which rules a literal member must meet may hang on a computed one.
     let literals_are_certain = node.is_data || !schema.source().text().contains("\"if\":");
+    let mut blamed = BTreeSet::new();
     for violation in schema.violations_up_to(usize::MAX, &node.to_json()) {
         let is_certain = |part: &&Node| violation.about_shape || (part.is_data && literals_are_certain);
         let Some(part) = node.at(&violation.pointer).filter(is_certain) else { continue };
@@ -60,6 +61,17 @@ fn check_one(name: &str, schema: &Schema, written: &Written, report: &mut Report
         }
         for WrongKey { key, span, meant } in keys {
             report.error(span, format!("`{name}` does not take `{key}`")).maybe_help(meant.map(did_you_mean));
+            blamed.insert(key.to_owned());
+        }
+    }
+    // A schema that allows other keys would let a misspelt optional one take its default.
+    let Some((members, known)) = node.as_map().zip(schema.source().get("properties").and_then(Json::as_object)) else {
+        return;
+    };
+    let absent = || known.keys().map(Name::as_str).filter(|name| !members.contains_key(*name));
+    for (key, member) in members.iter().filter(|(key, _)| !known.contains_key(*key) && !blamed.contains(key.as_str())) {
+        if let Some(meant) = suggest(key, absent()) {
+            report.warning(&member.key, format!("`{name}` does not read `{key}`")).help(did_you_mean(meant));
         }
     }
 }

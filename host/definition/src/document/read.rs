@@ -77,7 +77,9 @@ impl<'a> Reader<'a> {
             }
         }
         if found.is_none() {
-            self.report.error(&(0..0), "this file is empty").help("a process begins with `process: NAME` and `steps:`");
+            self.report
+                .error(&(0..0), "this file is empty")
+                .help("write it, beginning with `process: NAME`, or delete it");
         }
         found
     }

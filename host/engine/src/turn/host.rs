@@ -276,7 +276,12 @@ impl Host for CallHost {
     fn log(&self, level: Level, message: &str) {
         let (instance, step) = (self.origin.identity.id.as_str(), self.step.as_str());
         // Written escaped, so that a guest cannot forge a line of the log.
-        let message = message.escape_debug();
+        let message = std::fmt::from_fn(|out| {
+            message.chars().try_for_each(|it| match it {
+                '"' | '\'' => write!(out, "{it}"),
+                _ => write!(out, "{}", it.escape_debug()),
+            })
+        });
         match level {
             Level::Debug => tracing::debug!(target: "sprag::activity", instance, step, "{message}"),
             Level::Info => tracing::info!(target: "sprag::activity", instance, step, "{message}"),

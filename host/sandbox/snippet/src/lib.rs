@@ -20,6 +20,9 @@ wit_bindgen::generate!({
 /// Less than the host's own limit, so that a script that recurses for ever gets an error with its backtrace.
 const STACK: usize = 192 << 10;
 
+/// The global function of `prelude.js` that hears of rejected promises.
+const TRACK: &str = "sprag:track";
+
 thread_local! {
     /// With the exports of `prelude.js`.
     static ENGINE: OnceCell<(Context, Persistent<Object<'static>>)> = const { OnceCell::new() };
@@ -35,6 +38,10 @@ impl Guest for Snippets {
     fn initialize() {
         let runtime = Runtime::new().expect("there is memory");
         runtime.set_max_stack_size(STACK);
+        runtime.set_host_promise_rejection_tracker(Some(Box::new(|js, promise, reason, is_handled| {
+            let track = js.globals().get::<_, Function>(TRACK);
+            drop(track.and_then(|track| track.call::<_, ()>((promise, reason, is_handled))));
+        })));
         let context = Context::full(&runtime).expect("there is memory");
         let prelude = context.with(|js| Persistent::save(&js, load_prelude(&js).catch(&js).expect("the prelude runs")));
         runtime.run_gc();

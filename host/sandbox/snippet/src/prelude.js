@@ -76,7 +76,17 @@ const logAt =
 /** @type {unknown} */
 let args;
 
+/**
+ * The promises that were rejected and have no handler, with their reasons.
+ * @type {Map<unknown, unknown>}
+ */
+const unhandled = new Map();
+
+/** @type {(promise: unknown, reason: unknown, isHandled: boolean) => unknown} */
+const track = (promise, reason, isHandled) => (isHandled ? unhandled.delete(promise) : unhandled.set(promise, reason));
+
 Object.defineProperties(globalThis, {
+  "sprag:track": { value: track },
   vars: { value: vars },
   Fault: { value: Fault },
   args: { get: () => args },
@@ -100,6 +110,7 @@ const fault = (error) =>
 
 /** @param {unknown} result */
 function finish(result) {
+  for (const reason of unhandled.values()) throw reason;
   writeBack();
   return stringify(result, "the result");
 }

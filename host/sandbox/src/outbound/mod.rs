@@ -76,7 +76,7 @@ impl Outbound {
         {
             return Err(deny("the methods CONNECT and TRACE cannot be granted"));
         }
-        self.secrets.fill_headers(request.headers_mut(), &to, host).map_err(Undelivered::Refused)?;
+        self.secrets.fill_headers(&mut request, &to, host).map_err(Undelivered::Refused)?;
         let pool = self.pool.get_or_try_init(|| connect(self.rules.clone())).await.map_err(Undelivered::Unreachable)?;
         descriptors::check().map_err(|error| Undelivered::Unreachable(error.into()))?;
         let response = pool.request(request).await.map_err(|error| {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 use sprag_test_guests::{Language, Site};
-use sprag_types::{Json, Level, Session};
+use sprag_types::{Dir, Json, Level, Session};
 
 use crate::support::{Plugin, SANDBOX, TestHost, assert_fault, secret};
 
@@ -205,16 +205,51 @@ async fn python_toolchains_carry_dataclasses_decimals_dates_and_bytes() {
 async fn javascript_toolchains_hold_input_to_its_types() {
     let plugin = plugin(Language::JavaScript).await;
     let parcel = json!({ "size": "small", "weight": 1.5, "due": "2027-03-28T09:30:00Z", "spot": [1, "a"], "tags": { "x": true } });
-    assert_eq!(plugin.ok("rich", parcel.clone()).await, json!({ "year": 2027, "tags": ["x"] }));
+    let mut full = parcel.clone();
+    (full["inside"], full["seals"], full["fees"]) = (parcel.clone(), json!(["a"]), json!({ "b": 2 }));
+    assert_eq!(
+        plugin.ok("rich", full.clone()).await,
+        json!({ "year": 2027, "tags": ["x"], "more": [28, true, 2, [7]] })
+    );
+    full["paid"] = json!({ "by": "cash" });
+    assert_fault(&plugin.fault("rich", full).await, "invalid-data", "at `paid`: `at` is missing");
+    assert_fault(&plugin.fault("late-error", Value::Null).await, "RangeError", "in a timer");
+    assert_fault(&plugin.fault("for-ever", Value::Null).await, "trap", "gave up");
     for (key, value) in [
         ("size", json!("huge")),
         ("weight", json!(9007199254740993u64)),
-        ("due", json!("soon")),
+        ("due", json!("order 7")),
+        ("due", json!("03/04/2027")),
+        ("due", json!("2027-02-30T00:00:00Z")),
+        ("inside", json!({ "size": "huge" })),
         ("spot", json!([1])),
         ("tags", json!({ "x": 1 })),
     ] {
         let mut unfit = parcel.clone();
         unfit[key] = value;
         assert_fault(&plugin.fault("rich", unfit).await, "invalid-data", &format!("at `{key}"));
+    }
+}
+
+#[tokio::test]
+async fn files_left_open_are_written_with_c_and_python_toolchains() {
+    for language in [Language::C, Language::Python] {
+        let (mut plugin, folder) = (plugin(language).await, tempfile::tempdir().unwrap());
+        plugin.grants.dirs.insert("/out".into(), Dir { path: folder.path().into(), write: true });
+        plugin.ok("leave-open", json!("/out/file")).await;
+        assert_eq!(std::fs::read_to_string(folder.path().join("file")).unwrap(), "1.5");
+    }
+}
+
+#[tokio::test]
+async fn common_slips_are_told_with_c_and_python_toolchains() {
+    assert_fault(&plugin(Language::C).await.fault("typed", Value::Null).await, "trap", "typed");
+    let python = plugin(Language::Python).await;
+    for (slip, name, words) in [
+        ("key", "TypeError", "a key must be a str"),
+        ("value", "invalid-data", "'k'"),
+        ("socket", "denied", "sprag.http"),
+    ] {
+        assert_fault(&python.fault("slip", json!(slip)).await, name, words);
     }
 }

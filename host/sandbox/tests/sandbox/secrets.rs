@@ -32,9 +32,9 @@ async fn a_guest_gets_a_placeholder_or_the_value() {
 #[tokio::test]
 async fn results_faults_state_variables_logs_and_output_are_redacted() {
     let probe = trusted().await;
-    let escaped = Json::parse(r#"{"p\"\u00e9\/ss-4711": [90210, 1, "a90210b"]}"#).unwrap();
+    let escaped = Json::parse(r#"{"p\"\u00e9\/ss-4711": [90210, 1, "a=90210&b", 1902100]}"#).unwrap();
     let echoed = probe.call_json("echo", escaped).await.unwrap();
-    assert_eq!(echoed.to_string(), r#"{"[secret open]":["[secret pin]",1,"a[secret pin]b"]}"#);
+    assert_eq!(echoed.to_string(), r#"{"[secret open]":["[secret pin]",1,"a=[secret pin]&b",1902100]}"#);
 
     probe.host.variables.lock().insert("v".into(), Json::NULL);
     probe.ok("variables", json!({ "name": "v", "value": SECRET })).await;
@@ -48,6 +48,21 @@ async fn results_faults_state_variables_logs_and_output_are_redacted() {
     let host = &probe.host;
     let all = format!("{faults:?}{:?}{:?}{:?}{:?}", host.state, host.variables, host.log, host.output);
     assert_eq!((all.matches("[secret open]").count(), all.contains("4711")), (9, false), "{all}");
+}
+
+#[tokio::test]
+async fn escaped_forms_are_redacted() {
+    let mut probe = trusted().await;
+    probe.grants.secrets.insert("open".into(), secret("k+ é/\"\n😀=", &[]));
+    for spelling in [
+        "k%2B+%C3%A9%2F%22%0A%F0%9F%98%80%3D",
+        "k+%20%c3%a9/%22%0a😀=",
+        "k%252B%2520%25C3%25A9%252F%2522%250A😀%253D",
+        r#"k+ é/\"\n😀="#,
+        r#"k\u002B \u00e9\/\\\"\\n\ud83d\ude00="#,
+    ] {
+        assert_eq!(probe.ok("echo", json!(format!("?a={spelling}&b"))).await, "?a=[secret open]&b");
+    }
 }
 
 #[tokio::test]
