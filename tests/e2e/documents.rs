@@ -19,7 +19,7 @@ pub fn root() -> &'static Path {
 }
 
 /// A copy of the examples, with links to the plugins' sources, and `sprag` in `bin`.
-fn copy_examples() -> Project {
+pub fn copy_examples() -> Project {
     let copy = Project::new(&[]);
     // Those have tests of their own.
     for name in names_in(&root().join("examples")).into_iter().filter(|name| name != "embedded" && name != "polyglot") {
@@ -61,13 +61,16 @@ fn matches(expected: &str, printed: &str) -> bool {
 }
 
 fn follow(document: &str, example: &str) {
-    follow_in(&copy_examples(), document, example);
+    follow_in(&copy_examples(), &read(document), example);
 }
 
-fn follow_in(copy: &Project, document: &str, example: &str) {
-    let document = fs::read_to_string(root().join(document)).unwrap();
+pub fn read(document: &str) -> String {
+    fs::read_to_string(root().join(document)).unwrap()
+}
+
+pub fn follow_in(copy: &Project, document: &str, example: &str) {
     let path = format!("{}:{}", copy.path("bin").display(), std::env::var("PATH").unwrap());
-    let (steps, mut ids) = (transcript(&document), HashMap::<&str, String>::new());
+    let (steps, mut ids) = (transcript(document), HashMap::<&str, String>::new());
     assert!(steps.len() > 3);
     let mut steps = steps.into_iter().peekable();
     while let Some((command, expected)) = steps.next() {
@@ -110,7 +113,7 @@ fn the_polyglot_with_all_toolchains() {
         symlink(from.join(name), copy.path("examples/polyglot").join(name)).unwrap();
     }
     let _turns = [Language::Python, Language::JavaScript].map(Language::toolchain);
-    follow_in(&copy, "examples/polyglot/README.md", "examples/polyglot");
+    follow_in(&copy, &read("examples/polyglot/README.md"), "examples/polyglot");
 }
 
 #[test]

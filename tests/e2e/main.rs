@@ -15,6 +15,7 @@ mod observing;
 mod operating;
 mod outside;
 mod people;
+mod plugins;
 mod printing;
 mod running;
 mod serving;

@@ -1,8 +1,9 @@
-//! Arguments that hold JSON.
+//! Arguments that hold JSON, or name a file.
 
 use std::{
     fs::File,
     io::{self, Read},
+    path::Path,
 };
 
 use sprag::Json;
@@ -34,6 +35,13 @@ pub fn json(name: &str, argument: &str) -> Result<Json> {
 
 pub fn optional_json(name: &str, argument: Option<&str>) -> Result<Option<Json>> {
     argument.map(|argument| json(name, argument)).transpose()
+}
+
+/// The text of a file.
+pub fn file(path: &Path) -> Result<String> {
+    File::open(path)
+        .and_then(read)
+        .map_err(|error| Failure::refused(format!("cannot read {}: {error}", path.display())))
 }
 
 fn read(source: impl Read) -> io::Result<String> {

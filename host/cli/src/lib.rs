@@ -6,6 +6,7 @@
 //! | `client` | The one way in: an HTTP request, to a server or to the router in this process. |
 //! | `follow` | Waiting for an instance for as long as it can move, and saying how it stands. |
 //! | `listen` | Accepting connections, with or without TLS. |
+//! | `plugins` | Publishing, finding and installing plugins. |
 //! | `print` | Tables, JSON and messages. |
 //! | `scaffold`, `testing`, `watch` | An author's loop: a new project, its tests, and deploying on each change. |
 
@@ -16,6 +17,7 @@ mod follow;
 mod input;
 mod listen;
 mod logging;
+mod plugins;
 mod print;
 mod project;
 mod record;

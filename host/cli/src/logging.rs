@@ -80,6 +80,8 @@ mod otlp {
 
     /// The exporter takes its settings from the standard `OTEL_*` variables.
     pub fn layer() -> Result<Box<dyn Layer<Registry> + Send + Sync>> {
+        // Its client would panic with no cryptography to choose.
+        drop(sprag_sandbox::tls_provider().as_ref().clone().install_default());
         let exporter = SpanExporter::builder().with_http().build();
         let exporter = exporter.map_err(|error| Failure::refused(format!("spans cannot be exported: {error}")))?;
         let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "sprag".into());

@@ -1,8 +1,17 @@
 //! The project in the current folder: building, checking and opening it.
 
-use std::{collections::BTreeSet, io, path::Path, process::Stdio};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::Path,
+    process::Stdio,
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+};
 
-use sprag::{Builder, Diagnostic, Duty, Engine, Project, Report, Severity};
+use sprag::{
+    Builder, Diagnostic, Duty, Engine, Name, PluginOptions, Plugins, Project, Report, Severity,
+    registry::{Plugin, Reference},
+};
 use tokio::process::Command;
 
 use crate::{
@@ -10,14 +19,41 @@ use crate::{
     print,
 };
 
+static PLUGIN_OPTIONS: OnceLock<PluginOptions> = OnceLock::new();
+/// How many bytes of each plugin have come, and how many it has.
+static DOWNLOADS: Mutex<BTreeMap<Reference, (u64, u64)>> = Mutex::new(BTreeMap::new());
+
 /// Its `.sprag` folder. A running server is found there even while `sprag.toml` is broken.
 pub fn data_dir() -> &'static Path {
     Path::new(".sprag")
 }
 
 /// Commands decide for themselves when instances begin to run.
-fn builder() -> Builder {
-    Engine::builder().project(".").duty(Duty::Nothing)
+pub fn builder() -> Builder {
+    Engine::builder().project(".").duty(Duty::Nothing).plugins(plugin_options())
+}
+
+/// Says how every part of this command gets plugins.
+pub fn get_plugins(locked: bool, offline: bool) {
+    let note = |reference: &Reference, done, size| _ = downloads().insert(reference.clone(), (done, size));
+    PLUGIN_OPTIONS.get_or_init(|| PluginOptions { locked, offline, cache_dir: None, progress: Some(Arc::new(note)) });
+}
+
+fn plugin_options() -> PluginOptions {
+    PLUGIN_OPTIONS.get().cloned().unwrap_or_default()
+}
+
+fn downloads() -> MutexGuard<'static, BTreeMap<Reference, (u64, u64)>> {
+    DOWNLOADS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn plugins(project: &Project) -> Result<Plugins> {
+    project.plugins(&plugin_options()).map_err(explain)
+}
+
+/// Gets the plugins that it has from registries.
+pub async fn fetch(project: &Project) -> Result<BTreeMap<Name, Plugin>> {
+    compiling(plugins(project)?.fetch()).await.map_err(explain)
 }
 
 pub fn load() -> Result<Project> {
@@ -80,5 +116,14 @@ pub fn explain(error: sprag::Error) -> Failure {
 }
 
 pub async fn compiling<T>(work: impl Future<Output = T>) -> T {
-    print::watching(work, async || "Compiling components, which is needed only when they change".into()).await
+    let describe = async || {
+        let downloads = downloads();
+        let going = downloads.iter().filter(|(_, (done, size))| done < size);
+        let going = going.map(|(reference, (done, size))| format!("{} {}%", reference.name(), done * 100 / size));
+        match going.collect::<Vec<_>>().join(", ") {
+            going if going.is_empty() => "Loading components, which is slow only when they change".into(),
+            going => format!("Downloading {going}"),
+        }
+    };
+    print::watching(work, describe).await
 }

@@ -59,7 +59,10 @@ impl Watcher {
         let before = std::mem::replace(&mut self.project, project::load()?);
         let ([components, _], processes) = (self.project.paths(), self.project.dir().join("processes"));
         let is_source = |path: &PathBuf| {
-            !(path.starts_with(&processes) || components.contains(path) || path.ends_with("sprag.toml"))
+            !(path.starts_with(&processes)
+                || components.contains(path)
+                || path.ends_with("sprag.toml")
+                || path.ends_with("sprag.lock"))
         };
         if changed.iter().any(is_source) || before.builds() != self.project.builds() {
             let built = project::build().await;

@@ -157,6 +157,16 @@ impl Version {
     }
 
     async fn link(&self, node: &Node) -> Result<Activities> {
+        node.shared.linker.link(self.parts(node).await?).await.map_err(Error::Damaged)
+    }
+
+    pub async fn sources(&self, node: &Node) -> Result<Vec<Source>> {
+        let row = node.db.get(&Table::Versions.key().raw(self.id.0)).await?;
+        let contents = row.map(|row| serde_json::from_slice::<Contents>(&row)).transpose();
+        Ok(contents.map_err(|error| Error::Damaged(error.to_string()))?.map(|it| it.sources).unwrap_or_default())
+    }
+
+    pub async fn parts(&self, node: &Node) -> Result<Vec<Part>> {
         let mut parts = Vec::new();
         for (name, digest) in &self.components {
             let lost = || Error::Damaged(format!("the component `{name}` of version {} is missing", self.id));
@@ -164,7 +174,7 @@ impl Version {
             let grants = node.db.get(&Table::Grants.key().raw(name.as_str())).await?.ok_or_else(lost)?;
             parts.push(Part { name: name.clone(), bytes, grants: rows::decode(&grants)? });
         }
-        node.shared.linker.link(parts).await.map_err(Error::Damaged)
+        Ok(parts)
     }
 }
 

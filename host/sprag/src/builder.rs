@@ -48,6 +48,9 @@ pub struct Builder {
     sandbox: Option<Sandbox>,
     duty: Option<Duty>,
     rehearsal: Option<Rehearsal>,
+    #[cfg(feature = "registry")]
+    plugins: crate::PluginOptions,
+    draft: Option<Project>,
 }
 
 /// What `sprag test` changes about an engine. Every step then leaves history, and nothing is archived.
@@ -69,6 +72,13 @@ pub(crate) struct Setup {
     pub components: Vec<Component>,
     pub natives: Vec<Native>,
     pub linker: Arc<Linker>,
+    #[cfg(feature = "registry")]
+    pub plugins: crate::PluginOptions,
+    /// Whether it only shows what a change would do, and so must write nothing.
+    #[cfg(feature = "registry")]
+    pub is_draft: bool,
+    /// Whether its processes are all in `processes`, and the project's folder is not read for more.
+    pub is_sent: bool,
     /// What is wrong so far.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -207,6 +217,34 @@ impl Builder {
         Self { duty: Some(duty), ..self }
     }
 
+    /// How plugins with `oci://` sources are got.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! {
+    /// let no_network = PluginOptions { offline: true, ..PluginOptions::default() };
+    /// Engine::builder().project("shop").plugins(no_network).open().await?;
+    /// # }
+    /// ```
+    #[cfg(feature = "registry")]
+    pub fn plugins(self, plugins: crate::PluginOptions) -> Self {
+        Self { plugins, ..self }
+    }
+
+    /// Takes this in place of the project on the disk, with these files for some of its components.
+    #[doc(hidden)]
+    pub fn draft(self, mut project: Project, files: Vec<(Name, Bytes)>) -> Self {
+        for (name, file) in files {
+            let named = project.components.iter_mut().filter(|component| component.name == name);
+            named.for_each(|component| component.origin = Origin::Memory(file.clone()));
+        }
+        Self { draft: Some(project), ..self }
+    }
+
+    pub(crate) fn without_component(mut self, name: &str) -> Self {
+        self.components.retain(|component| component.name != name);
+        self
+    }
+
     #[doc(hidden)]
     pub fn rehearsal(self, rehearsal: Rehearsal) -> Self {
         Self { rehearsal: Some(rehearsal), ..self }
@@ -223,7 +261,7 @@ impl Builder {
     /// ```
     pub async fn check(&self) -> Report {
         match self.set_up().await {
-            Ok(setup) => check::all(&setup).await.report,
+            Ok(mut setup) => check::all(&mut setup).await.report,
             Err(unreadable) => Report { diagnostics: vec![*unreadable], processes: Vec::new() },
         }
     }
@@ -234,8 +272,8 @@ impl Builder {
     ///
     /// See [`Builder`] for an example.
     pub async fn open(self) -> Result<Engine, Error> {
-        let setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
-        let Checked { report, version } = check::all(&setup).await;
+        let mut setup = self.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        let Checked { report, version } = check::all(&mut setup).await;
         let Some(version) = version else { return Err(Error::Project(report.diagnostics)) };
         let engine = self.connect(setup, report.diagnostics, storage::Missing::Create).await?;
         engine.install(version, None).await?;
@@ -267,8 +305,8 @@ impl Builder {
 
     /// Fails only if `sprag.toml` cannot be read at all.
     pub(crate) async fn set_up(&self) -> Result<Setup, Box<Diagnostic>> {
-        let dir = self.project.clone();
-        let (project, diagnostics) = blocking(|| dir.map(Project::read)).await.transpose()?.unzip();
+        let (dir, draft) = (self.project.clone(), self.draft.clone().map(|draft| Ok((draft, Vec::new()))));
+        let (project, diagnostics) = blocking(|| draft.or_else(|| dir.map(Project::read))).await.transpose()?.unzip();
         let config = project.as_ref().map(|project| project.config.clone()).unwrap_or_default();
         let limits = Arc::new(self.limits.as_ref().unwrap_or(&config.limits).clone());
         let components: Vec<_> =
@@ -299,6 +337,11 @@ impl Builder {
             components,
             natives: self.natives.clone(),
             linker: linker.into(),
+            #[cfg(feature = "registry")]
+            plugins: self.plugins.clone(),
+            #[cfg(feature = "registry")]
+            is_draft: self.draft.is_some(),
+            is_sent: false,
             diagnostics,
         })
     }
@@ -338,16 +381,8 @@ impl Builder {
             EngineError::Store(error) => Error::Store(error),
             error => Error::Engine(error),
         })?;
-        let (builder, settings) = (self.clone(), project.map(|project| project.settings).unwrap_or_default());
-        Ok(Engine(Arc::new(Opened {
-            core,
-            builder,
-            config,
-            settings,
-            linker,
-            warnings,
-            deploying: Default::default(),
-        })))
+        let (builder, settings) = (self.clone().into(), project.map(|project| project.settings).unwrap_or_default());
+        Ok(Engine(Arc::new(Opened { core, builder, config, settings, linker, warnings })))
     }
 
     async fn begin(&self, engine: Engine) -> Result<Engine, Error> {

@@ -75,15 +75,18 @@ pub(crate) fn declarations(components: &[Component], natives: &[Native]) -> Vec<
     found
 }
 
-pub(crate) async fn all(setup: &Setup) -> Checked {
-    let Setup { project, config, components, natives, linker, .. } = setup;
+pub(crate) async fn all(setup: &mut Setup) -> Checked {
+    // A grant that could not be read is no grant, which needs no second message.
+    let trusts_grants = !has_errors(&setup.diagnostics);
+    #[cfg(feature = "registry")]
+    crate::plugins::resolve(setup).await;
+    let Setup { project, config, components, natives, linker, .. } = &*setup;
     let catalog = Catalog { queues: config.queues.keys().cloned().collect(), ..Catalog::default() };
     let mut draft = Draft {
         bundle: Bundle { catalog, ..Bundle::default() },
         activities: linker.natives.clone(),
         diagnostics: setup.diagnostics.clone(),
-        // A grant that could not be read is no grant, which needs no second message.
-        trusts_grants: !has_errors(&setup.diagnostics),
+        trusts_grants,
     };
     for Native { name, outside, .. } in natives {
         let entry = CatalogEntry { outside: *outside, uses_state: true, ..CatalogEntry::default() };
@@ -100,7 +103,8 @@ pub(crate) async fn all(setup: &Setup) -> Checked {
     let Draft { mut bundle, activities, mut diagnostics, .. } = draft;
     // Both are in `sprag.toml`, and were found in two passes.
     diagnostics.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    let (project, in_memory, limits) = (project.clone(), setup.processes.clone(), linker.limits.clone());
+    let project = project.clone().filter(|_| !setup.is_sent);
+    let (in_memory, limits) = (setup.processes.clone(), linker.limits.clone());
     let (bundle, mut diagnostics, Compiled { plans, diagnostics: mut in_processes, scripts }) = blocking(move || {
         if let Some(project) = &project {
             bundle.sources = project.processes(&limits, &mut diagnostics);
@@ -139,7 +143,7 @@ async fn load(component: &Component, linker: &Linker) -> Result<(Bytes, Code), B
             return Err(Some(component.unusable(format_args!("it sends through `[mail]`, which has no `{key}`"))));
         }
         Origin::Builtin(builtin) => return Ok((builtin.source().into(), Code::Builtin(*builtin))),
-        Origin::Unknown => return Err(None),
+        _ => return Err(None),
     };
     let code = linker.load(bytes.clone()).await.map_err(|error| component.unusable(error))?;
     Ok((bytes, Code::Wasm(code)))

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sprag_definition::Source;
+use sprag_engine::Part;
 
 use crate::{
-    Actor, Bytes, Diagnostic, Engine, EngineError, Error, Grants, Name,
+    Actor, Builder, Bytes, Diagnostic, Engine, EngineError, Error, Grants, Name,
     builder::Setup,
     check::{self, Checked},
     project::{Component, Origin, Place},
@@ -55,16 +56,26 @@ impl Engine {
     /// # }
     /// ```
     pub async fn deploy(&self, files: Files, by: &Actor) -> Result<Deployed, Error> {
+        self.deploy_with(&*self.0.builder.lock().await, files, &[], by).await
+    }
+
+    /// A component that nothing declares has the grants that it has in `stored`, or else none.
+    pub(crate) async fn deploy_with(
+        &self,
+        builder: &Builder,
+        files: Files,
+        stored: &[Part],
+        by: &Actor,
+    ) -> Result<Deployed, Error> {
         let Self(opened) = self;
-        let _turn = opened.deploying.lock().await;
-        let mut setup = opened.builder.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
+        let mut setup = builder.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let grants = setup.linker.grants.read().clone();
-        if setup.project.take().is_some_and(|project| project.settings != opened.settings) {
+        if setup.project.as_ref().is_some_and(|project| project.settings != opened.settings) {
             setup.diagnostics.push(Diagnostic::warning(RESTART, "sprag.toml", "", 0..0));
         }
         (setup.config, setup.linker) = (opened.config.clone(), opened.linker.clone());
-        setup.take_files(files);
-        let Checked { report, version } = check::all(&setup).await;
+        setup.take_files(files, stored);
+        let Checked { report, version } = check::all(&mut setup).await;
         let Some(version) = version else {
             let needs_restart = report.diagnostics.iter().any(|found| found.message == RESTART);
             let advise = |found: Diagnostic| match needs_restart && found.message.starts_with("unknown queue") {
@@ -94,28 +105,35 @@ impl Engine {
     /// ```
     pub async fn upload(&self, component: impl Into<Bytes>) -> Result<String, EngineError> {
         let bytes = component.into();
-        self.0.linker.load(bytes.clone()).await.map_err(|error| EngineError::Invalid(error.to_string()))?;
+        self.describe_plugin(bytes.clone()).await?;
         self.store_component(bytes).await
     }
 }
 
 impl Setup {
-    fn take_files(&mut self, Files { processes, mut components }: Files) {
+    fn take_files(&mut self, Files { processes, mut components }: Files, stored: &[Part]) {
+        self.is_sent = true;
         self.processes.retain(|own| !processes.contains_key(&own.path));
         self.processes.extend(processes.into_iter().map(|(path, text)| Source { path, text }));
         self.components.retain_mut(|declared| {
-            components.remove(&declared.name).into_iter().for_each(|bytes| declared.origin = Origin::Memory(bytes));
-            matches!(declared.origin, Origin::Memory(_) | Origin::Builtin(_))
+            match (&mut declared.origin, components.remove(&declared.name)) {
+                #[cfg(feature = "registry")]
+                (Origin::Plugin { sent, .. }, file) => *sent = file,
+                (origin, Some(file)) => *origin = Origin::Memory(file),
+                (_, None) => {}
+            }
+            !matches!(declared.origin, Origin::File(_) | Origin::Unknown)
         });
-        let undeclared = components.into_iter().map(|(name, bytes)| {
-            let place = Place::in_deployment(&name);
-            Component::new(name, Origin::Memory(bytes), Grants::default(), place)
-        });
-        let undeclared: Vec<_> = undeclared.collect();
-        self.diagnostics.extend(check::declarations(&undeclared, &[]));
-        self.diagnostics.extend(undeclared.iter().map(|Component { name, place, .. }| {
-            place.warning(format!("the node's sprag.toml has no component `{name}`, so it is granted nothing"))
-        }));
-        self.components.extend(undeclared);
+        for (name, file) in components {
+            let (place, grants) = (Place::in_deployment(&name), stored.iter().find(|part| part.name == name));
+            let grants = grants.and_then(|part| part.grants.to().ok()).unwrap_or_else(|| {
+                let warning = format!("the node's sprag.toml has no component `{name}`, so it is granted nothing");
+                self.diagnostics.push(place.warning(warning));
+                Grants::default()
+            });
+            let undeclared = [Component::new(name, Origin::Memory(file), grants, place)];
+            self.diagnostics.extend(check::declarations(&undeclared, &[]));
+            self.components.extend(undeclared);
+        }
     }
 }

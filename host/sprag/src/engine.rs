@@ -23,13 +23,13 @@ pub struct Engine(pub(crate) Arc<Opened>);
 
 pub(crate) struct Opened {
     pub core: EngineCore,
-    pub builder: Builder,
+    /// With the plugins that have been installed since. It is held during a deployment.
+    pub builder: tokio::sync::Mutex<Builder>,
     pub config: Arc<Config>,
     /// The part of `sprag.toml` that `config` was read from.
     pub settings: toml::Table,
     pub linker: Arc<Linker>,
     pub warnings: Vec<Diagnostic>,
-    pub deploying: tokio::sync::Mutex<()>,
 }
 
 impl Engine {

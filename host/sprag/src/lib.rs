@@ -25,7 +25,8 @@
 //! ```
 //!
 //! It runs on the caller's tokio runtime, whose timers must be enabled, and installs no signal handler or logger.
-//! The feature `postgres` adds the PostgreSQL store, and `opentelemetry` joins its spans to callers' traces.
+//! The feature `postgres` adds the PostgreSQL store, `registry` adds `oci://` sources, and `opentelemetry` joins its
+//! spans to callers' traces.
 
 mod archive;
 mod backup;
@@ -34,12 +35,15 @@ mod check;
 mod deploy;
 mod engine;
 mod error;
+mod install;
 mod linker;
 mod mail;
 mod memory;
 mod native;
 mod needs;
 mod pacing;
+#[cfg(feature = "registry")]
+mod plugins;
 mod project;
 mod sandbox;
 mod secrets;
@@ -53,6 +57,10 @@ pub use deploy::{Deployed, Files};
 pub use engine::Engine;
 pub use error::Error;
 pub use native::{Context, State};
+#[cfg(feature = "registry")]
+pub use plugins::{PluginOptions, Plugins};
+#[doc(hidden)]
+pub use project::read_file;
 pub use project::{Project, create_data_dir};
 pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
 pub use sprag_engine::{
@@ -61,13 +69,15 @@ pub use sprag_engine::{
     InboxKind, Instance, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair, RunningActivity, Sent, SoftStop,
     Start, StateEntry, Status, Summary, Task, Token,
 };
+#[cfg(feature = "registry")]
+pub use sprag_registry as registry;
 pub use sprag_sandbox::{Error as SandboxError, Options as SandboxOptions, Sandbox};
 #[cfg(feature = "postgres")]
 pub use sprag_store::PostgresStore;
 pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store};
 pub use sprag_types::{
-    Actor, Dir, Fault, Grants, Json, JsonError, Limits, Name, Number, Object, Rate, Secret, SecretSource, Session,
-    StepInfo, Time, View, suggest, units,
+    ActivitySignature, Actor, Dir, Fault, Grants, Json, JsonError, Limits, Manifest, Name, Needs, Number, Object, Rate,
+    Secret, SecretSource, Session, StepInfo, Time, View, suggest, units,
 };
 pub use typed::decode;
 

@@ -43,3 +43,18 @@ pub struct Needs {
     /// Secrets.
     pub secrets: Vec<String>,
 }
+
+impl Needs {
+    /// Each grant that it asks for, after the key of `sprag.toml` that would give it.
+    ///
+    /// ```
+    /// # use sprag_types::Needs;
+    /// let needs = Needs { state: vec!["stock".into()], ..Needs::default() };
+    /// assert_eq!(needs.each().collect::<Vec<_>>(), [("state", "stock")]);
+    /// ```
+    pub fn each(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let Self { state, http, dirs, settings, secrets } = self;
+        let kinds = [("state", state), ("http", http), ("dirs", dirs), ("settings", settings), ("secrets", secrets)];
+        kinds.into_iter().flat_map(|(kind, names)| names.iter().map(move |name| (kind, name.as_str())))
+    }
+}

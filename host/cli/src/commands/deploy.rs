@@ -24,7 +24,10 @@ impl Deploy {
         if self.build {
             project::build().await?;
         }
-        let files = project::load()?.files().map_err(project::explain)?;
+        let project = project::load()?;
+        let mut files = project.files().map_err(project::explain)?;
+        // The node's own `sprag.lock` may be older, or it may reach no registry.
+        files.components.extend(project::fetch(&project).await?.into_iter().map(|(name, it)| (name, it.component)));
         common
             .quietly(async |client| {
                 let mut components = Vec::new();

@@ -16,14 +16,14 @@ mod upkeep;
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, builder::FalseyValueParser};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
     client::{Client, Need, Request},
     exit::{Exit, Failure, Result},
     follow::Follower,
-    logging, print, scaffold, schemas, testing,
+    logging, plugins, print, project, scaffold, schemas, testing,
 };
 
 const EXIT_STATUS: &str = "\
@@ -55,6 +55,12 @@ struct Common {
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Refuse a plugin that sprag.lock does not pin
+    #[arg(long, global = true, env = "SPRAG_LOCKED", value_parser = FalseyValueParser::new())]
+    locked: bool,
+    /// Ask no registry, and refuse a plugin that is not cached
+    #[arg(long, global = true, env = "SPRAG_OFFLINE", value_parser = FalseyValueParser::new())]
+    offline: bool,
 }
 
 #[derive(Subcommand)]
@@ -108,6 +114,9 @@ enum Command {
     Cancel(operate::Cancel),
     /// End an instance at once, with no undo
     Terminate(operate::Which),
+    /// Find, install and publish plugins
+    #[command(subcommand, alias = "plugins")]
+    Plugin(plugins::Plugin),
     /// Make, list and revoke tokens for the HTTP API
     #[command(subcommand)]
     Token(tokens::Token),
@@ -154,7 +163,9 @@ impl Cli {
             Command::Serve(serve) => logging::begin(LevelFilter::INFO, serve.log_format)?,
             _ => logging::begin(LevelFilter::WARN, Default::default())?,
         }
+        project::get_plugins(common.locked, common.offline);
         match command {
+            Command::Plugin(plugin) => plugin.run(common.json).await,
             Command::New(new) => new.run(),
             Command::Test(test) => test.run(common.json).await,
             Command::Schema { kind } => print::write(&kind.text()).map(|_| Exit::Done),

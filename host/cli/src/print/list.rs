@@ -12,7 +12,7 @@ use super::{safe, write};
 use crate::{client::understand, exit::Result};
 
 /// A cell wider than this sticks out, rather than push its whole column aside.
-const WIDEST: usize = 40;
+const WIDEST: usize = 60;
 const BOLD: Style = Style::new().bold();
 
 /// An item that a table can show.

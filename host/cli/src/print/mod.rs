@@ -15,7 +15,7 @@ use clap::builder::styling::{AnsiColor, Style};
 pub use list::{List, Row};
 pub use progress::{Spinner, watching};
 pub use rows::{event, instance, node, queue_counts, task};
-pub use safe::{json as json_line, word};
+pub use safe::{json as json_line, line, word};
 use sprag::{Diagnostic, Json, Severity};
 
 use crate::{

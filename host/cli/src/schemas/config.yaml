@@ -11,7 +11,7 @@ properties:
       required: [source]
       additionalProperties: false
       properties:
-        source: { description: "A .wasm file, builtin:http or builtin:mail.", type: string }
+        source: { description: "A .wasm file, oci://HOST/REPOSITORY:TAG, builtin:http or builtin:mail.", type: string }
         build: { description: The command that `sprag build` runs., type: string }
         state: &list { description: The buckets that it may read and write., type: array, items: { type: string } }
         http: { <<: *list, description: "The origins that it may send requests to, as in https://*.example.com." }
@@ -40,6 +40,18 @@ properties:
         memory: { description: "What one call may use, as in 256 MiB.", type: string }
         timeout: { description: "How long one call may take, as in 30s.", type: string }
         rate: { description: "How often calls may begin, as in 100/s.", type: string }
+  trust:
+    type: object
+    additionalProperties: false
+    properties:
+      keys: { <<: *list, description: "Files with public keys, of which one must have signed each plugin." }
+  registry:
+    type: object
+    additionalProperties: false
+    properties:
+      catalogues: { <<: *list, description: "The URLs or folders in which `sprag plugin search` looks." }
+      plain-http: { <<: *list, description: "The hosts that may be used without TLS, as in registry.internal:5000." }
+      timeout: { description: "How long a registry may be silent, as in 15s.", type: string }
   store:
     type: object
     additionalProperties: false

@@ -8,7 +8,7 @@ mod play;
 use std::{sync::Arc, time::Duration};
 
 use clap::Args;
-use sprag::{Builder, Context, Diagnostic, Duty, Engine, Fault, Json, Project, Sandbox, SandboxOptions};
+use sprag::{Builder, Context, Diagnostic, Duty, Fault, Json, Project, Sandbox, SandboxOptions};
 use sprag_definition::{Data, Schema, Source};
 use tokio::runtime::{self, Handle};
 
@@ -48,6 +48,7 @@ impl Test {
             project::build().await?;
         }
         let (project, real_time) = (project::load()?, Handle::current());
+        project::fetch(&project).await?;
         let running = tokio::task::spawn_blocking(move || {
             let runtime = runtime::Builder::new_current_thread().enable_all().start_paused(true).build();
             runtime.map_err(Failure::failed)?.block_on(self.run_all(&project, &real_time, as_json))
@@ -130,7 +131,7 @@ fn find<'a>(file: &'a Source, data: &'a Data<'a>) -> Vec<Result<Found<'a>, Box<D
 async fn prepare(project: &Project, tests: &[Found<'_>], real_time: &Handle) -> Result<Builder> {
     let cache_dir = sprag::create_data_dir(project.data_dir()).ok().map(|()| project.data_dir().join("cache"));
     let sandbox = Sandbox::new(SandboxOptions { cache_dir, ..SandboxOptions::default() }).map_err(Failure::failed)?;
-    let mut builder = Engine::builder().project(project.dir()).sandbox(sandbox).duty(Duty::Instances);
+    let mut builder = project::builder().sandbox(sandbox).duty(Duty::Instances);
     let checking = Arc::new(builder.clone());
     let report = real_time.spawn(async move { project::compiling(checking.check()).await }).await;
     // A service that embeds the project brings activities of its own. Those that a test mocks are taken to exist.

@@ -4,12 +4,12 @@ use minicbor::{Decode, Encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sprag_definition::{Outline, Plans, Verify, outline};
+use sprag_definition::{Outline, Plans, Source, Verify, outline};
 use sprag_store::Bytes;
 use sprag_types::{Name, Time};
 
 use crate::{
-    Activities, Bundle, Engine, Error, Page, Paging,
+    Activities, Bundle, Engine, Error, Page, Paging, Part,
     error::Result,
     node::{Work, transact},
     rows::{self, RowKey, Table},
@@ -115,6 +115,14 @@ impl Engine {
     /// ```
     pub async fn process(&self, name: &str) -> Result<Outline> {
         Ok(outline(self.node().latest().await?.process(name)?))
+    }
+
+    /// What the newest version was made from.
+    #[doc(hidden)]
+    pub async fn newest_contents(&self) -> Result<(Vec<Source>, Vec<Part>)> {
+        let node = self.node();
+        let version = node.latest().await?;
+        Ok((version.sources(&node).await?, version.parts(&node).await?))
     }
 
     #[doc(hidden)]

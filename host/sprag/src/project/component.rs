@@ -38,6 +38,12 @@ pub(crate) enum Origin {
     File(PathBuf),
     Memory(Bytes),
     Builtin(Builtin),
+    /// From a registry. A deployment may have sent a file for it.
+    #[cfg(feature = "registry")]
+    Plugin {
+        source: sprag_registry::Reference,
+        sent: Option<Bytes>,
+    },
     /// Its `source` is wrong, which has been reported.
     Unknown,
 }
@@ -70,7 +76,7 @@ pub(crate) fn read_component(component: &Component, path: &Path, limit: usize) -
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ComponentTable {
-    source: Option<SourceKind>,
+    source: Option<Source>,
     build: Option<String>,
     state: Vec<String>,
     http: Vec<Written<HttpOrigin>>,
@@ -94,8 +100,8 @@ impl ComponentTable {
             document.report(error.with_help(format!(r#"name its file, as in `source = "plugins/{name}.wasm"`"#)));
         }
         let origin = match self.source.filter(|_| document.is_well_formed()) {
-            Some(SourceKind::File(file)) => Origin::File(dir.join(file)),
-            Some(SourceKind::Builtin(builtin)) => Origin::Builtin(builtin),
+            Some(Source(Origin::File(file))) => Origin::File(dir.join(file)),
+            Some(Source(origin)) => origin,
             None => Origin::Unknown,
         };
         let defaults = Grants::default();
@@ -123,22 +129,24 @@ impl ComponentTable {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-enum SourceKind {
-    File(PathBuf),
-    Builtin(Builtin),
-}
+struct Source(Origin);
 
-impl TryFrom<String> for SourceKind {
-    type Error = &'static str;
+impl TryFrom<String> for Source {
+    type Error = String;
 
-    fn try_from(source: String) -> Result<Self, Self::Error> {
-        let begins = |kind| source.to_lowercase().starts_with(kind);
+    fn try_from(source: String) -> Result<Self, String> {
+        let begins = |kind| source.trim().to_lowercase().starts_with(kind);
         match Builtin::named(source.trim().as_bytes()) {
-            Some(builtin) => Ok(Self::Builtin(builtin)),
-            None if begins("builtin:") => Err("the built-in components are builtin:http and builtin:mail"),
-            None if begins("oci://") => Err("this version of Sprag does not support `oci://` sources"),
-            None if source.trim().is_empty() || source.contains("://") => Err("write the path of a .wasm file"),
-            None => Ok(Self::File(source.into())),
+            Some(builtin) => Ok(Self(Origin::Builtin(builtin))),
+            None if begins("builtin:") => Err("the built-in components are builtin:http and builtin:mail".into()),
+            #[cfg(feature = "registry")]
+            None if begins("oci:") => Ok(Self(Origin::Plugin { source: source.parse()?, sent: None })),
+            #[cfg(not(feature = "registry"))]
+            None if begins("oci:") => Err("`oci://` sources need the feature `registry` of the crate `sprag`".into()),
+            None if source.trim().is_empty() || source.contains("://") => {
+                Err("write the path of a .wasm file, or oci://HOST/REPOSITORY:TAG".into())
+            }
+            None => Ok(Self(Origin::File(source.into()))),
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::{Limits, Name, mail::MailTable};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[cfg_attr(not(feature = "registry"), expect(dead_code))]
 pub(crate) struct Config {
     pub(super) components: BTreeMap<Name, ComponentTable>,
     pub store: StoreTable,
@@ -26,7 +27,8 @@ pub(crate) struct Config {
     pub limits: Limits,
     pub archive: ArchiveTable,
     pub mail: MailTable,
-    trust: Unsupported,
+    pub trust: Option<TrustTable>,
+    pub registry: RegistryTable,
 }
 
 #[derive(Deserialize)]
@@ -135,13 +137,39 @@ fn other_store<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Stor
     to.map(StoreUrl::try_from).transpose().map_err(Error::custom)
 }
 
-/// A key that nothing honours. It is refused, as whoever wrote it would count on it.
-#[derive(Default)]
-struct Unsupported;
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TrustTable {
+    pub keys: Vec<String>,
+}
 
-impl<'de> Deserialize<'de> for Unsupported {
-    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(Error::custom("this version of Sprag does not support it"))
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct RegistryTable {
+    pub catalogues: Vec<String>,
+    pub plain_http: Vec<HostAndPort>,
+    #[serde(deserialize_with = "time")]
+    pub timeout: Duration,
+}
+
+impl Default for RegistryTable {
+    fn default() -> Self {
+        Self { catalogues: Vec::new(), plain_http: Vec::new(), timeout: Duration::from_secs(15) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+#[cfg_attr(not(feature = "registry"), expect(dead_code))]
+pub(crate) struct HostAndPort(pub String);
+
+impl TryFrom<String> for HostAndPort {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let host = text.split_once("://").map_or(&*text, |(_, host)| host).trim().trim_end_matches('/');
+        let is_host = !host.contains(['/', '@', '*']) && url::Url::parse(&format!("http://{host}")).is_ok();
+        is_host.then(|| Self(host.into())).ok_or(r#"write a host and its port, as in "registry.internal:5000""#)
     }
 }
 

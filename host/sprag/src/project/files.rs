@@ -13,12 +13,12 @@ use walkdir::WalkDir;
 use crate::{Diagnostic, Limits};
 
 /// An error about a file as a whole.
-pub(super) fn about(file: &str, message: String) -> Diagnostic {
+pub(crate) fn about(file: &str, message: String) -> Diagnostic {
     Diagnostic::error(message, file, "", 0..0)
 }
 
 /// The content of a file. One that is larger than `limit` is not read, and gives [`ErrorKind::FileTooLarge`].
-pub(super) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {}", format_size(limit)));
     // Asked before opening, which for a pipe would never return.
     let metadata = fs::metadata(path)?;

@@ -17,6 +17,9 @@ pub(crate) use component::{Component, Origin, read_component};
 pub(crate) use config::{ArchiveTable, Config, StoreUrl};
 use document::Document;
 pub(crate) use document::Place;
+#[cfg(feature = "registry")]
+pub(crate) use files::about;
+pub use files::read as read_file;
 pub(crate) use files::read_text;
 use sprag_definition::Source;
 
@@ -42,7 +45,7 @@ pub struct Project {
     data_dir: PathBuf,
     pub(crate) config: Arc<Config>,
     pub(crate) components: Vec<Component>,
-    /// All that `sprag.toml` says besides its components, to tell whether that has changed.
+    /// All that `sprag.toml` says besides its components and where those come from, to tell whether that has changed.
     pub(crate) settings: toml::Table,
 }
 
@@ -51,15 +54,23 @@ impl Project {
     ///
     /// See [`Project`] for an example.
     pub fn load(dir: impl Into<PathBuf>) -> Result<Self, Error> {
-        let (project, mut diagnostics) = Self::read(dir.into()).map_err(|error| Error::Project(vec![*error]))?;
+        Self::if_sound(Self::read(dir.into()).map_err(|error| Error::Project(vec![*error]))?)
+    }
+
+    /// The project that the folder would be with this `sprag.toml`.
+    #[doc(hidden)]
+    pub fn draft(dir: impl Into<PathBuf>, text: &str) -> Result<Self, Error> {
+        Self::if_sound(Self::parse(absolute(dir.into()), text))
+    }
+
+    fn if_sound((project, mut diagnostics): (Self, Vec<Diagnostic>)) -> Result<Self, Error> {
         diagnostics.extend(check::declarations(&project.components, &[]));
         if check::has_errors(&diagnostics) { Err(Error::Project(diagnostics)) } else { Ok(project) }
     }
 
     /// As much of the project as makes sense, and what is wrong with the rest.
     pub(crate) fn read(dir: PathBuf) -> Result<(Self, Vec<Diagnostic>), Box<Diagnostic>> {
-        // The service may change its working directory while the engine runs.
-        let dir = std::path::absolute(Path::new(".").join(&dir)).unwrap_or(dir);
+        let dir = absolute(dir);
         let path = dir.join(CONFIG_FILE);
         if fs::metadata(&path)
             .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
@@ -67,8 +78,11 @@ impl Project {
             let error = files::about(CONFIG_FILE, format!("there is no {CONFIG_FILE} in {}", dir.display()));
             return Err(error.with_help("a project is a folder with a sprag.toml, which may be empty").into());
         }
-        let text = files::read_text(&path, CONFIG_FILE, CONFIG_SIZE, "")?;
-        let mut document = Document::parse(CONFIG_FILE, &text);
+        Ok(Self::parse(dir, &files::read_text(&path, CONFIG_FILE, CONFIG_SIZE, "")?))
+    }
+
+    fn parse(dir: PathBuf, text: &str) -> (Self, Vec<Diagnostic>) {
+        let mut document = Document::parse(CONFIG_FILE, text);
         let mut config: Config = document.read();
         let tables = std::mem::take(&mut config.components).into_iter();
         let components = tables.map(|(name, table)| table.into_component(name, &dir, &mut document)).collect();
@@ -83,9 +97,9 @@ impl Project {
             document.report(value.error("`purge-after` is shorter than `after`, before which nothing is deleted"));
         }
         let mut settings: toml::Table = text.parse().unwrap_or_default();
-        settings.remove("components");
+        settings.retain(|table, _| !["components", "registry", "trust"].contains(&table));
         let project = Self { data_dir: dir.join(".sprag"), dir, config: config.into(), components, settings };
-        Ok((project, document.into_diagnostics()))
+        (project, document.into_diagnostics())
     }
 
     /// The project's folder, as an absolute path.
@@ -126,6 +140,7 @@ impl Project {
     }
 
     /// Reads its processes and components, to [deploy](crate::Engine::deploy) them elsewhere. They are not checked.
+    /// Plugins from registries are left out, as the engine gets those itself.
     ///
     /// See [`Project`] for an example.
     pub fn files(&self) -> Result<Files, Error> {
@@ -164,6 +179,11 @@ impl Project {
         let files = files::definitions(&self.dir, "processes", limits);
         files.filter_map(|file| file.map_err(|error| diagnostics.push(*error)).ok()).collect()
     }
+}
+
+/// The service may change its working directory while the engine runs.
+fn absolute(dir: PathBuf) -> PathBuf {
+    std::path::absolute(Path::new(".").join(&dir)).unwrap_or(dir)
 }
 
 /// Leaves out `sprag.toml`, whose store URL may hold a password.

@@ -98,13 +98,6 @@ fn a_rate_can_be_spelt_in_the_usual_ways() {
 }
 
 #[test]
-fn refuses_what_nothing_honours() {
-    for config in ["[components.a]\nsource = \"oci://registry.example/a:1\"", "trust.keys = []"] {
-        assert_each_has(&errors(config), &["this version of Sprag does not support"]);
-    }
-}
-
-#[test]
 fn explains_mistakes_in_operating_settings() {
     for (config, message) in [
         ("soft-stop.drain = 'some'", "`soft-stop.drain` cannot be `some` | write one of `all`, `not-started`"),

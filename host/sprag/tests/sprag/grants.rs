@@ -20,7 +20,7 @@ async fn check_warns_of_what_would_fail_and_refuses_what_would_leak() {
             "the secret `key` of `probe` has no value: SPRAG_TEST_UNSET is not set",
         ),
         ("secrets.key = { file = 'sprag.toml', hosts = ['https://a.test'] }", "is not in the `http` of `probe`"),
-        ("secrets.key.file = 'inbox/a'", "other data will be redacted"),
+        ("secrets.key.file = 'inbox/a'", "other data may be redacted"),
         ("dirs.'/in'.path = 'outbox'", "the directory `/in` of `probe` is missing"),
         ("dirs.'/in'.path = 'inbox/a'", "is a file"),
         ("dirs.'/in'.path = '.'", "would open the project's `.sprag` folder"),

@@ -6,6 +6,7 @@ mod components;
 mod config;
 mod files;
 mod grants;
+mod installing;
 mod manual;
 mod natives;
 mod running;

@@ -1,0 +1,105 @@
+//! `plugin index` and `plugin search`.
+
+use std::{cmp::Reverse, fs, path::PathBuf};
+
+use clap::Args;
+use futures_util::future::join_all;
+use sprag::{
+    Json,
+    registry::{Listing, Reference, replace_file},
+};
+
+use super::any_project;
+use crate::{
+    exit::{Failure, Result},
+    input,
+    print::{self, List, Row},
+};
+
+#[derive(Args)]
+pub struct Index {
+    /// The plugins. One with no tag stands for its newest version
+    #[arg(value_name = "REF", required_unless_present = "from")]
+    references: Vec<Reference>,
+    /// Read more from this file, one on each line
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// The folder for index.json and index.html
+    #[arg(long, value_name = "DIR", default_value = "catalogue")]
+    out: PathBuf,
+    /// What its page is called
+    #[arg(long, default_value = "Sprag plugins")]
+    title: String,
+}
+
+impl Index {
+    pub async fn run(self) -> Result<()> {
+        let Self { mut references, from, out, title } = self;
+        if let Some(file) = from {
+            for (at, line) in input::file(&file)?.lines().enumerate() {
+                let line = Some(line.split('#').next().unwrap_or_default().trim()).filter(|line| !line.is_empty());
+                let unfit = |why| Failure::refused(format!("{}:{}: {why}", file.display(), at + 1));
+                references.extend(line.map(str::parse::<Reference>).transpose().map_err(unfit)?);
+            }
+        }
+        let (_, plugins) = any_project()?;
+        let indexing = plugins.registries().index(&title, &references);
+        let catalogue = print::watching(indexing, async || "Asking the registries".into()).await?;
+        let json = serde_json::to_string_pretty(&catalogue).map_err(Failure::failed)? + "\n";
+        let written = fs::create_dir_all(&out)
+            .and_then(|()| replace_file(&out.join("index.json"), json.as_bytes()))
+            .and_then(|()| replace_file(&out.join("index.html"), catalogue.page().as_bytes()));
+        written.map_err(|error| Failure::failed(format!("cannot write to {}: {error}", out.display())))?;
+        print::note(format_args!("Wrote index.json and index.html to {}.", out.display()));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Words that must all be in a plugin's name, description or activities
+    words: Vec<String>,
+    /// Look in this catalogue, a URL or a folder, in place of the project's
+    #[arg(long = "catalogue", alias = "catalog", value_name = "WHERE")]
+    catalogues: Vec<String>,
+}
+
+impl Search {
+    pub async fn run(self, as_json: bool) -> Result<()> {
+        let (project, plugins) = any_project()?;
+        let places = if self.catalogues.is_empty() { project.catalogues() } else { &self.catalogues };
+        if places.is_empty() {
+            return Err(Failure::refused(
+                "there is no catalogue: list some in `[registry] catalogues`, or give --catalogue",
+            ));
+        }
+        let reading = join_all(places.iter().map(|place| plugins.registries().catalogue(place, project.dir())));
+        let (mut found, mut failures) = (Vec::new(), Vec::new());
+        for read in print::watching(reading, async || "Reading the catalogues".into()).await {
+            match read {
+                Ok(catalogue) => found
+                    .extend(catalogue.plugins.into_iter().filter_map(|it| Some((Reverse(it.score(&self.words)?), it)))),
+                Err(error) => failures.push(Failure::from(error).message),
+            }
+        }
+        found.sort_by(|a, b| (a.0, &a.1.reference).cmp(&(b.0, &b.1.reference)));
+        found.dedup_by(|a, b| a.1.reference == b.1.reference);
+        if failures.len() < places.len() {
+            let items: Result<Vec<_>, _> = found.iter().map(|(_, listing)| Json::of(listing)).collect();
+            let mut list = List::new(as_json);
+            list.extend::<Listing>(&items.map_err(Failure::failed)?)?;
+            list.end::<Listing>(None)?;
+        }
+        if failures.is_empty() { Ok(()) } else { Err(Failure::failed(failures.join("\n"))) }
+    }
+}
+
+impl Row for Listing {
+    const COLUMNS: &[&str] = &["PLUGIN", "ACTIVITIES", "DESCRIPTION"];
+    const NONE: &str = "No plugin has those words.";
+
+    fn cells(&self) -> Vec<String> {
+        let description = self.description.as_deref().unwrap_or_default();
+        vec![self.reference.to_string(), self.activities.len().to_string(), format!("{description:.200}")]
+    }
+}

@@ -1,0 +1,89 @@
+//! Content by its digest, shared by a user's projects. Nothing in it is trusted: each read is checked.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use etcetera::BaseStrategy;
+use tempfile::NamedTempFile;
+
+use crate::{Digest, repository::SMALL, signature::Signature};
+
+/// `sprag/plugins` in the platform's directory for caches.
+pub fn default_cache_dir() -> Option<PathBuf> {
+    Some(etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("sprag/plugins"))
+}
+
+/// Writes a file whole or not at all, through any link to it, and with the permissions that it had.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut file = temporary(path.parent().unwrap_or(&path))?;
+    fs::metadata(&path).map_or(Ok(()), |before| file.as_file().set_permissions(before.permissions()))?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+/// It gets the permissions of any new file.
+fn temporary(dir: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().make_in(dir, |path| File::create_new(path))
+}
+
+#[derive(Clone)]
+pub(crate) struct Cache(pub PathBuf);
+
+impl Cache {
+    /// A file that is damaged counts as missing.
+    pub fn get(&self, digest: Digest, most: u64) -> Option<Bytes> {
+        read(&self.path("sha256", digest), most).filter(|content| Digest::of(content) == digest).map(Bytes::from)
+    }
+
+    pub fn has(&self, digest: Digest) -> bool {
+        self.path("sha256", digest).is_file()
+    }
+
+    pub fn put(&self, content: &[u8]) -> io::Result<()> {
+        self.write(&self.path("sha256", Digest::of(content)), content)
+    }
+
+    pub fn signatures(&self, subject: Digest) -> Vec<Signature> {
+        read(&self.path("signatures", subject), SMALL)
+            .and_then(|all| serde_json::from_slice(&all).ok())
+            .unwrap_or_default()
+    }
+
+    /// It keeps the others, which another project may trust.
+    pub fn add_signature(&self, subject: Digest, signature: Signature) -> io::Result<()> {
+        let all: Vec<_> = [signature].into_iter().chain(self.signatures(subject)).take(32).collect();
+        self.write(&self.path("signatures", subject), &serde_json::to_vec(&all)?)
+    }
+
+    /// Somewhere for a download to go until it has been checked. It has no name, so nothing can leave it behind.
+    pub fn scratch(&self) -> io::Result<File> {
+        let nearest = self.0.ancestors().find(|dir| dir.is_dir());
+        tempfile::tempfile_in(nearest.unwrap_or(Path::new(".")))
+    }
+
+    fn path(&self, kind: &str, digest: Digest) -> PathBuf {
+        self.0.join(kind).join(digest.hex())
+    }
+
+    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let mut folders = fs::DirBuilder::new();
+        // It may hold plugins that took a login.
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(path.parent().unwrap_or(&self.0))?;
+        replace_file(path, content)
+    }
+}
+
+fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
+    let size = fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= most)?.len();
+    let mut content = Vec::with_capacity(usize::try_from(size).ok()?);
+    File::open(path).ok()?.take(size).read_to_end(&mut content).ok()?;
+    Some(content)
+}
