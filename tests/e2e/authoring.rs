@@ -166,7 +166,7 @@ fn the_schema_of_settings_has_the_keys_that_check_knows() {
         }
         let Some(keys) = schema["properties"].as_object() else { return };
         let said = Project::new(&[]).with_settings(&format!("{table}zzzzzzzzzzzz = 1")).sprag("check").stderr;
-        let known = said.lines().find(|line| line.contains("help: ") && line.matches('`').count() >= 2).expect(&said);
+        let known = said.lines().find(|line| line.contains("help: the keys")).expect(&said);
         let mut known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
         known.sort();
         assert_eq!(keys.keys().collect::<Vec<_>>(), known, "{table}");

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sprag_definition::Source;
-use sprag_engine::Part;
 
 use crate::{
     Actor, Builder, Bytes, Diagnostic, Engine, EngineError, Error, Grants, Name,
@@ -56,17 +55,10 @@ impl Engine {
     /// # }
     /// ```
     pub async fn deploy(&self, files: Files, by: &Actor) -> Result<Deployed, Error> {
-        self.deploy_with(&*self.0.builder.lock().await, files, &[], by).await
+        self.deploy_with(&*self.0.builder.lock().await, files, by).await
     }
 
-    /// A component that nothing declares has the grants that it has in `stored`, or else none.
-    pub(crate) async fn deploy_with(
-        &self,
-        builder: &Builder,
-        files: Files,
-        stored: &[Part],
-        by: &Actor,
-    ) -> Result<Deployed, Error> {
+    pub(crate) async fn deploy_with(&self, builder: &Builder, files: Files, by: &Actor) -> Result<Deployed, Error> {
         let Self(opened) = self;
         let mut setup = builder.set_up().await.map_err(|unreadable| Error::Project(vec![*unreadable]))?;
         let grants = setup.linker.grants.read().clone();
@@ -74,7 +66,7 @@ impl Engine {
             setup.diagnostics.push(Diagnostic::warning(RESTART, "sprag.toml", "", 0..0));
         }
         (setup.config, setup.linker) = (opened.config.clone(), opened.linker.clone());
-        setup.take_files(files, stored);
+        setup.take_files(files);
         let Checked { report, version } = check::all(&mut setup).await;
         let Some(version) = version else {
             let needs_restart = report.diagnostics.iter().any(|found| found.message == RESTART);
@@ -111,7 +103,7 @@ impl Engine {
 }
 
 impl Setup {
-    fn take_files(&mut self, Files { processes, mut components }: Files, stored: &[Part]) {
+    fn take_files(&mut self, Files { processes, mut components }: Files) {
         self.is_sent = true;
         self.processes.retain(|own| !processes.contains_key(&own.path));
         self.processes.extend(processes.into_iter().map(|(path, text)| Source { path, text }));
@@ -125,13 +117,11 @@ impl Setup {
             !matches!(declared.origin, Origin::File(_) | Origin::Unknown)
         });
         for (name, file) in components {
-            let (place, grants) = (Place::in_deployment(&name), stored.iter().find(|part| part.name == name));
-            let grants = grants.and_then(|part| part.grants.to().ok()).unwrap_or_else(|| {
-                let warning = format!("the node's sprag.toml has no component `{name}`, so it is granted nothing");
-                self.diagnostics.push(place.warning(warning));
-                Grants::default()
-            });
-            let undeclared = [Component::new(name, Origin::Memory(file), grants, place)];
+            let place = Place::in_deployment(&name);
+            self.diagnostics.push(
+                place.warning(format!("the node's sprag.toml has no component `{name}`, so it is granted nothing")),
+            );
+            let undeclared = [Component::new(name, Origin::Memory(file), Grants::default(), place)];
             self.diagnostics.extend(check::declarations(&undeclared, &[]));
             self.components.extend(undeclared);
         }

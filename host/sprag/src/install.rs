@@ -1,8 +1,5 @@
 //! Giving a running engine a plugin that its project does not have, such as a customer's.
 
-use sprag_definition::Source;
-use sprag_engine::Part;
-
 use crate::{
     Actor, Builder, Bytes, Deployed, Engine, EngineError, Error, Files, Grants, Manifest, Name, linker::Builtin,
 };
@@ -67,24 +64,20 @@ impl Engine {
     /// See [`Engine::install_plugin`] for an example.
     pub async fn files(&self) -> Result<Files, EngineError> {
         let (sources, parts) = self.newest_contents().await?;
-        Ok(files(sources, &parts))
+        let parts = parts.into_iter().filter(|part| Builtin::named(&part.bytes).is_none());
+        Ok(Files {
+            processes: sources.into_iter().map(|source| (source.path, source.text)).collect(),
+            components: parts.map(|part| (part.name, part.bytes)).collect(),
+        })
     }
 
     async fn redeploy(&self, name: &str, by: &Actor, add: impl FnOnce(Builder) -> Builder) -> Result<Deployed, Error> {
         let mut builder = self.0.builder.lock().await;
-        let (sources, mut parts) = self.newest_contents().await?;
-        parts.retain(|part| part.name != name);
+        let mut files = self.files().await?;
+        files.components.remove(name);
         let next = add(builder.clone().without_component(name));
-        let deployed = self.deploy_with(&next, files(sources, &parts), &parts, by).await?;
+        let deployed = self.deploy_with(&next, files, by).await?;
         *builder = next;
         Ok(deployed)
-    }
-}
-
-fn files(sources: Vec<Source>, parts: &[Part]) -> Files {
-    let parts = parts.iter().filter(|part| Builtin::named(&part.bytes).is_none());
-    Files {
-        processes: sources.into_iter().map(|source| (source.path, source.text)).collect(),
-        components: parts.map(|part| (part.name.clone(), part.bytes.clone())).collect(),
     }
 }

@@ -52,9 +52,6 @@ async fn an_upload_runs_under_the_services_grants_until_it_is_removed() {
     }
     assert_eq!(engine.run::<u32>("count", &false).await.unwrap(), 1);
 
-    // After a restart, installing another leaves this one its grants.
-    engine.close(Duration::ZERO).await.unwrap();
-    let engine = open(&folder).await;
     engine.install_plugin("other", ledger, Grants::default(), &by).await.unwrap();
     engine
         .start("count", Json::of(&json!(true)).unwrap(), Start { id: Some("a".into()), ..Start::default() })
