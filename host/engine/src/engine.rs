@@ -6,12 +6,13 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use sprag_store::{Db, Store};
+use sprag_store::{Db, Store, Terms};
 
 use crate::{
     Duty, Linker, Options, SoftStop,
     error::Result,
     node::{Node, Shared},
+    rows::Table,
 };
 
 /// A running engine. Clones share it.
@@ -39,7 +40,9 @@ impl Engine {
     /// Opens the store. Nothing runs until [`Engine::begin`].
     #[doc(hidden)]
     pub async fn open(store: Arc<dyn Store>, linker: Arc<dyn Linker>, options: Options) -> Result<Self> {
-        let node = Node::new(Db::open(store).await?, Arc::new(Shared::new(options, linker)));
+        let db = Db::open_on(store, Terms { lease: options.lease, is_private: Table::is_private }).await?;
+        crate::copy::refuse_if_unfinished(&db).await?;
+        let node = Node::new(db, Arc::new(Shared::new(options, linker)));
         let current = Arc::new(Current(RwLock::new(node.clone())));
         tokio::spawn(supervise(Arc::downgrade(&current), node));
         Ok(Self(current))
@@ -103,6 +106,7 @@ impl Engine {
         self.soft_stop(SoftStop { timeout, ..self.soft_stop_settings() });
         let stopped = self.stopped().await;
         let node = self.node();
+        node.flush_events();
         node.abandon();
         node.shared.archivist.close().await;
         node.db.close().await?;

@@ -158,12 +158,30 @@ impl Engine {
         let node = self.node();
         let Hub { sender, listeners } = &node.shared.events;
         let receiver = sender.get_or_init(|| broadcast::Sender::new(BUFFERED)).subscribe();
-        listeners.fetch_add(1, SeqCst);
+        if listeners.fetch_add(1, SeqCst) == 0 {
+            node.announce_soon();
+        }
         let ended = node.abandoned.child_token();
         if matches!(node.shared.stop.progress(), Some((_, Phase::Stopped))) {
             ended.cancel();
         }
         Events { receiver, pending: None, db: node.db.clone(), ended, listeners: listeners.clone() }
+    }
+
+    /// Returns once the other nodes of a cluster know that this one has listeners. Until then they tell it of nothing.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let mut events = engine.events();
+    /// engine.hear_all_nodes().await?;
+    /// engine.start("order", Json::NULL, Start::default()).await?;
+    /// assert!(events.next().await.is_some());
+    /// # }
+    /// ```
+    pub async fn hear_all_nodes(&self) -> Result<(), crate::Error> {
+        let node = self.node();
+        node.announce().await?;
+        node.refresh_peers().await
     }
 }
 

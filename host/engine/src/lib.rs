@@ -8,11 +8,14 @@
 //! | `turn` | One transaction of one branch: the navigator, and the calls that it asks for. |
 //! | `instance` | An instance as data, and as rows. |
 //! | `wake` | All that ends a wait or starts an instance: timers, messages, tasks, triggers. |
+//! | `cluster` | What a node does because others share its store: claims, mail, takeover and balance. |
 //! | `archive` | Moving ended instances out of the live tables, finding them there, and purging them. |
 //! | `events`, `metrics`, `trace` | What the engine tells of itself. |
 
 mod api;
 mod archive;
+mod cluster;
+mod copy;
 mod engine;
 mod error;
 mod events;
@@ -30,6 +33,7 @@ mod wake;
 
 pub use api::*;
 pub use archive::{Archive, ArchiveHost, Archived};
+pub use copy::{Copied, copy_store};
 pub use engine::Engine;
 pub use error::Error;
 pub use events::{Event, Events};

@@ -20,6 +20,10 @@ pub struct Options {
     pub resident_bytes: usize,
     /// How many instances may have open sessions.
     pub sessions: usize,
+    /// What other nodes call it.
+    pub name: String,
+    /// How long it may be silent before other nodes take over its instances.
+    pub lease: Duration,
     /// The free disk space below which new work is refused. The default is 256 MiB, or a tenth of a small disk.
     pub disk_reserve: Option<usize>,
     /// The queues, by name. One that is not here has the defaults.
@@ -47,6 +51,8 @@ impl Default for Options {
             resident: 10_000,
             resident_bytes: 64 << 20,
             sessions: 128,
+            name: "sprag".into(),
+            lease: Duration::from_secs(10),
             disk_reserve: None,
             soft_stop: SoftStop::default(),
             archive: None,
@@ -175,7 +181,8 @@ pub enum Drain {
 /// assert!(reader.instances(&Filter::default(), &Paging::default()).await?.items.is_empty());
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Duty {
     /// It runs nothing. What it is told is stored, and acted on when an engine next runs.
     Nothing,

@@ -41,11 +41,16 @@ pub(crate) enum Table {
     /// Instance's seed, branch, idempotency key: the receipt and result of a call that did not participate.
     Receipts = b'm',
 
+    /// Instance: the node of a cluster that has it.
+    Claims = b'O',
+    /// A name: the node of a cluster that is doing that.
+    Holds = b'H',
+
     /// Instance, branch, commit: a wait.
     Waits = b'w',
     /// Instance, then a wait's branch and commit, or an order's serial: what its owner has yet to take.
     Inbox = b'n',
-    /// Time, the key of the row that falls due: nothing.
+    /// Time, the key of the row that falls due: in a cluster, the node that set it.
     Timers = b't',
     /// Address, generation, wait: the arm that a message would take.
     Subscriptions = b'u',
@@ -91,6 +96,13 @@ pub(crate) enum Table {
 pub(crate) struct RowKey(Vec<u8>);
 
 impl Table {
+    /// Whether only the node that has an instance writes its rows there.
+    pub fn is_private(table: u8) -> bool {
+        use Table::*;
+        let private = [Heads, Parts, History, ByStatus, ByProcess, Receipts, WorkItems, Sessions, Claims, Holds];
+        private.iter().any(|private| *private as u8 == table)
+    }
+
     pub fn key(self) -> RowKey {
         let mut key = Vec::with_capacity(48);
         key.push(self as u8);

@@ -11,7 +11,9 @@ use sprag_types::{Name, Time};
 use uuid::Uuid;
 
 /// The engine's own name for an instance, task or message: a version 7 UUID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, serde::Serialize, serde::Deserialize,
+)]
 #[cbor(transparent)]
 pub(crate) struct Serial(#[cbor(with = "minicbor::bytes")] pub [u8; 16]);
 

@@ -183,6 +183,8 @@ impl Version {
 pub(crate) struct Versions {
     known: RwLock<BTreeMap<VersionId, Arc<Version>>>,
     latest: RwLock<Option<Arc<Version>>>,
+    /// Held from reading or writing which is the newest to remembering it.
+    changing: tokio::sync::Mutex<()>,
 }
 
 fn latest_key() -> RowKey {
@@ -200,6 +202,17 @@ impl Versions {
         };
         let stored = self.get(db, rows::decode(&id)?).await?;
         Ok(self.latest.write().get_or_insert(stored).clone())
+    }
+
+    /// Finds out whether another node has deployed.
+    pub async fn refresh(&self, node: &Node) -> Result<()> {
+        let _alone = self.changing.lock().await;
+        let Some(id) = node.db.get(&latest_key()).await? else { return Ok(()) };
+        let stored = self.get(&node.db, rows::decode(&id)?).await?;
+        if self.latest.write().replace(stored.clone()).is_none_or(|last| last.id != stored.id) {
+            node.alarms.crons.notify_one();
+        }
+        Ok(())
     }
 
     pub async fn get(&self, db: &Db, id: VersionId) -> Result<Arc<Version>> {
@@ -232,6 +245,7 @@ impl Versions {
         let row = Bytes::from(serde_json::to_vec(&contents).map_err(|error| Error::Invalid(error.to_string()))?);
         let digest = Sha256::digest(&row);
         let id = VersionId(std::array::from_fn(|index| digest[index]));
+        let _alone = self.changing.lock().await;
         let is_change = transact!(node, |work| store(work, id, &row, &contents, &parts, by))?;
 
         let mut known = self.known.write();

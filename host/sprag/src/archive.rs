@@ -37,7 +37,7 @@ impl ArchiveHost for Project {
         let to = self.config.archive.to.clone().ok_or("`archive.to` names no other store")?;
         let url = storage::url_from("SPRAG_ARCHIVE").map_err(|error| error.to_string())?.unwrap_or(to);
         // It may be in the very database that has the live tables.
-        let namespace = format!("{}.archive", self.config.store.namespace);
+        let namespace = format!("{}.archive", self.namespace());
         storage::open_at(self, url, &namespace, Missing::Defer).await.map_err(|error| error.to_string())
     }
 

@@ -362,6 +362,8 @@ impl Builder {
         };
         let mut options = Options {
             limits: Limits::clone(&linker.limits),
+            name: format!("{}/{}", sysinfo::System::host_name().unwrap_or_default(), std::process::id()),
+            lease: config.node.lease,
             resident: config.node.resident,
             resident_bytes: linker.memory.idle_instances(),
             sessions: config.node.sessions.get().into(),

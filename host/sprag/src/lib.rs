@@ -64,10 +64,10 @@ pub use project::read_file;
 pub use project::{Project, create_data_dir};
 pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
 pub use sprag_engine::{
-    Action, Active, ActiveState, Address, Archived, Completion, DeadLetter, Deployment, Drain, Duty,
-    Engine as EngineCore, Envelope, Error as EngineError, Event, Events, Filter, Happening, HistoryItem, InboxItem,
-    InboxKind, Instance, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair, RunningActivity, Sent, SoftStop,
-    Start, StateEntry, Status, Summary, Task, Token,
+    Action, Active, ActiveState, Address, Archived, ClusterNode, Completion, Copied, DeadLetter, Deployment, Drain,
+    Duty, Engine as EngineCore, Envelope, Error as EngineError, Event, Events, Filter, Happening, HistoryItem,
+    InboxItem, InboxKind, Instance, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair, RunningActivity, Sent,
+    SoftStop, Start, StateEntry, Status, Summary, Task, Token, copy_store,
 };
 #[cfg(feature = "registry")]
 pub use sprag_registry as registry;

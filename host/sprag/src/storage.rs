@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sprag_store::{Commit, Limit, Range, Row, Seat, Snapshot, Space, Tenure, Verdict};
+use sprag_store::{Commit, Limit, Range, Row, Seat, Snapshot, Space};
 use tokio::sync::OnceCell;
 
 use crate::{Error, MemoryStore, Project, RedbStore, Store, StoreError, blocking, create_data_dir, project::StoreUrl};
@@ -22,8 +22,33 @@ pub(crate) enum Missing {
 }
 
 pub(crate) async fn open(project: &Project, missing: Missing) -> Result<Arc<dyn Store>, Error> {
-    let table = &project.config.store;
-    open_at(project, url_from("SPRAG_STORE")?.unwrap_or_else(|| table.url.clone()), &table.namespace, missing).await
+    let url = url_from("SPRAG_STORE")?.unwrap_or_else(|| project.config.store.url.clone());
+    open_at(project, url, &project.namespace(), missing).await
+}
+
+impl Project {
+    /// Opens its store, or with `url` the one that it would have if `[store] url` said that. A missing file is made by
+    /// the first write.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// engine.close(Duration::ZERO).await?;
+    /// let project = Project::load("shop")?;
+    /// copy_store(project.store(None).await?, project.store(Some("spare.redb")).await?, |_| {}).await?;
+    /// assert!(std::fs::exists("shop/spare.redb")?);
+    /// # }
+    /// ```
+    pub async fn store(&self, url: Option<&str>) -> Result<Arc<dyn Store>, Error> {
+        let Some(url) = url else { return open(self, Missing::Defer).await };
+        open_at(self, url.to_owned().try_into().map_err(Error::Setup)?, &self.namespace(), Missing::Defer).await
+    }
+
+    pub(crate) fn namespace(&self) -> String {
+        env::var("SPRAG_NAMESPACE")
+            .ok()
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| self.config.store.namespace.clone())
+    }
 }
 
 pub(crate) fn url_from(variable: &str) -> Result<Option<StoreUrl>, Error> {
@@ -106,9 +131,6 @@ struct Deferred {
 }
 
 impl Deferred {
-    /// Before any that the file itself can give.
-    const TENURE: Tenure = Tenure { incarnation: 0, fence: None };
-
     async fn create(&self) -> Result<RedbStore, StoreError> {
         let store = self.file.open().await?;
         store.acquire().await?;
@@ -127,9 +149,10 @@ impl Store for Deferred {
         &self.seat
     }
 
-    async fn acquire(&self) -> Result<Tenure, StoreError> {
+    async fn acquire(&self) -> Result<u32, StoreError> {
         if !self.store.initialized() && self.file.is_missing() {
-            return Ok(Self::TENURE);
+            // Before any that the file itself can give.
+            return Ok(0);
         }
         self.store.get_or_try_init(|| self.file.open()).await?.acquire().await
     }
@@ -144,8 +167,8 @@ impl Store for Deferred {
         store.scan(range, limit).await
     }
 
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, StoreError> {
-        self.store.get_or_try_init(|| self.create()).await?.apply(batch).await
+    async fn apply(&self, commit: Commit) -> Result<(), StoreError> {
+        self.store.get_or_try_init(|| self.create()).await?.apply(commit).await
     }
 
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>, StoreError> {

@@ -23,16 +23,18 @@ mod backend;
 mod db;
 mod error;
 mod range;
+mod shared;
 mod store;
 
 #[cfg(feature = "postgres")]
 pub use backend::PostgresStore;
 pub use backend::{MemoryStore, RedbStore};
 pub use bytes::Bytes;
-pub use db::{Db, Mark, Seat, Txn};
+pub use db::{Board, Db, Mark, Member, Members, Seat, Terms, Txn};
 pub use error::Error;
 pub use range::{Limit, Range};
-pub use store::{Check, Commit, Digest, Row, Snapshot, Space, Stamp, Store, Tenure, Verdict, Write};
+pub use shared::{Check, Digest, EVERYONE, Proposal, Shared};
+pub use store::{Commit, Row, Snapshot, Space, Stamp, Store, Write};
 
 /// Faults for tests and simulations to inject.
 pub mod testing {

@@ -2,23 +2,22 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use sha2::{Digest as _, Sha256};
 
-use crate::{Error, Limit, Range, Seat};
+use crate::{Error, Limit, Range, Seat, Shared};
 
 /// Ordered keys and bytes, kept durably.
 ///
-/// Keys have 1 to [`MAX_KEY_LEN`](crate::MAX_KEY_LEN) bytes. The empty key is the back end's own, for
-/// [`Tenure::fence`], and no scan returns it.
+/// Keys have 1 to [`MAX_KEY_LEN`](crate::MAX_KEY_LEN) bytes. The empty key is the back end's own, and no scan returns it.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Where [`Db::open`](crate::Db::open) finds out whether this process is writing to the store already.
     fn seat(&self) -> &Seat;
 
-    /// Makes the caller the sole writer, first recovering from any failure or [`close`](Store::close).
+    /// Readies it for a writer, first recovering from any failure or [`close`](Store::close), and returns that writer's
+    /// incarnation, which is greater than any in a stamp so far.
     ///
-    /// Once it returns, all that can be read is durable, and no batch of an earlier tenure can still land.
-    async fn acquire(&self) -> Result<Tenure, Error>;
+    /// Once it returns, all that can be read is durable. Unless it is shared, no batch of an earlier writer can still land.
+    async fn acquire(&self) -> Result<u32, Error>;
 
     /// The row with this key.
     async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error>;
@@ -26,9 +25,14 @@ pub trait Store: Send + Sync + 'static {
     /// The rows in `range`, in order, up to `limit`.
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error>;
 
-    /// Judges each commit in order, each seeing those accepted before it, and makes the accepted ones durable
-    /// together. After an error the batch has landed whole or not at all, and the caller cannot tell which.
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error>;
+    /// Makes the writes durable together. After an error they have all landed or none has, and the caller cannot tell
+    /// which.
+    async fn apply(&self, commit: Commit) -> Result<(), Error>;
+
+    /// The rest of it, if several nodes can write to it at once.
+    fn shared(&self) -> Option<&dyn Shared> {
+        None
+    }
 
     /// The rows as they are now, whatever is written while they are read.
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error>;
@@ -58,19 +62,10 @@ pub struct Space {
     pub total: u64,
 }
 
-/// One writer's turn at a store.
-#[derive(Clone, Debug)]
-pub struct Tenure {
-    /// Greater than that of any stamp written in an earlier tenure.
-    pub incarnation: u32,
-    /// A check that fails once another writer has taken over, where a lock alone cannot rule that out.
-    pub fence: Option<Check>,
-}
-
 /// Names the commit that last wrote a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
-    /// The writer's [`Tenure::incarnation`].
+    /// What [`Store::acquire`] gave the writer.
     pub incarnation: u32,
     /// Counts up within an incarnation.
     pub sequence: u64,
@@ -111,13 +106,11 @@ impl Row {
     }
 }
 
-/// Writes that are made together, if every check holds.
+/// Writes that are made together.
 #[derive(Clone, Debug)]
 pub struct Commit {
     /// Goes on each row written.
     pub stamp: Stamp,
-    /// What must be true of the store.
-    pub checks: Vec<Check>,
     /// At most one for each key.
     pub writes: Vec<Write>,
 }
@@ -129,39 +122,4 @@ pub struct Write {
     pub key: Bytes,
     /// Its new value, or `None` to delete it.
     pub value: Option<Bytes>,
-}
-
-/// Something that a commit relies on.
-#[derive(Clone, Debug)]
-pub enum Check {
-    /// The row has this stamp, or is absent.
-    Key(Bytes, Option<Stamp>),
-    /// The range holds exactly the rows that gave this digest.
-    Range(Range, Digest),
-}
-
-/// SHA-256 over the length, key and stamp of each row of a range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Digest(pub(crate) [u8; 32]);
-
-impl Digest {
-    /// The digest of `rows`, which are in ascending order.
-    pub fn of(rows: &[Row]) -> Digest {
-        let mut hash = Sha256::new();
-        for row in rows {
-            hash.update((row.key.len() as u32).to_be_bytes());
-            hash.update(&row.key);
-            hash.update(row.stamp.to_bytes());
-        }
-        Digest(hash.finalize().into())
-    }
-}
-
-/// What became of a commit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// Its checks held and its writes are durable.
-    Accepted,
-    /// A check failed and it wrote nothing.
-    Refused,
 }

@@ -41,7 +41,7 @@ pub fn simulate(seed: u64) -> Result<Report> {
 async fn run(world: &Arc<World>) -> Result<()> {
     world.install().await?;
     let mut actors = JoinSet::new();
-    actors.spawn(run_machine(world.clone()));
+    (0..world.weather.nodes).for_each(|node| drop(actors.spawn(run_machine(world.clone(), node))));
     actors.spawn(operators::meddle(world.clone()));
     clients::spawn(world, &mut actors);
     if world.weather.redeploys {
@@ -57,7 +57,7 @@ async fn run(world: &Arc<World>) -> Result<()> {
         world.violated("progress", format_args!("after {PATIENCE:?}, with {} actors at work: {stuck:?}", actors.len()));
     }
     // Whatever is kept expires, and becomes a dead letter.
-    sleep(clients::TTL + Duration::from_secs(1)).await;
+    let engine = world.pass(clients::TTL + Duration::from_secs(1)).await?;
     judge(world, &Evidence::gather(world, engine).await?);
     Ok(())
 }

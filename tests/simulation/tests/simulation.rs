@@ -21,7 +21,7 @@ const EXERCISED: [&str; 5] = [
     "repair by Retry, repair by Complete, repair by Skip, repair by Fail, Reprocessed, Migrated, Suspended, Resumed, \
      Cancelled, Terminated, Claimed",
     // Faults of the machine, races, and the model's reach.
-    "crash, graceful stop, a failure of a batch, a loss of a batch's reply, a failure of a read, \
+    "crash, crash in a cluster, stalled node, graceful stop, a failure of a batch, a loss of a batch's reply, a failure of a read, \
      halted instance, conflict, repeated call, repeated request, duplicate message, dead letter, broadcast, \
      message heard, message heard by several, modelled request, modelled request in a storm",
 ];

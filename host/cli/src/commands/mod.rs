@@ -11,6 +11,7 @@ mod people;
 mod run;
 mod serve;
 mod state;
+mod store;
 mod tokens;
 mod upkeep;
 
@@ -122,6 +123,8 @@ enum Command {
     Token(tokens::Token),
     /// Show how the server stands
     Node,
+    /// List the nodes that share the store, with their phases and loads
+    Nodes(paging::Paging),
     /// List the calls, sessions and instances that are running now
     Activities(paging::Paging),
     /// List, block, drain and unblock queues
@@ -135,6 +138,9 @@ enum Command {
     Archive,
     /// Write a copy of the store, even while it is in use
     Backup(upkeep::Backup),
+    /// Move the project's data to another store
+    #[command(subcommand)]
+    Store(store::Store),
     /// Print a JSON Schema, which gives editors completion
     Schema {
         /// The kind of file
@@ -194,6 +200,8 @@ impl Cli {
             Command::Deployments(paging) => {
                 paging.print::<sprag::Deployment>(Request::get(&["deployments"]), &common).await
             }
+            Command::Nodes(paging) => paging.print::<sprag::ClusterNode>(Request::get(&["nodes"]), &common).await,
+            Command::Store(store) => store.run(common.json).await,
             Command::Node => node::show(&common).await,
             Command::Activities(paging) => node::activities(paging, &common).await,
             Command::Queue(queues) => queues.run(&common).await,

@@ -78,9 +78,14 @@ async fn serve(engine: &Engine, address: SocketAddr, tls: Option<tls::Identity>)
         listen::bind(address).map_err(|error| Failure::failed(format!("cannot listen on {address}: {error}")))?;
     let unrecorded = |error| Failure::failed(format!("cannot record the server in .sprag: {error}"));
     sprag::create_data_dir(project::data_dir()).map_err(unrecorded)?;
-    remove_leftovers();
+    // Several nodes of a cluster can run in one folder, and commands go to the newest.
+    let is_alone = Record::find(project::data_dir()).is_none();
+    if is_alone {
+        remove_leftovers();
+    }
     // A certificate is for the name by which others know this machine, so the project's commands get a socket.
-    let socket = project::data_dir().join("socket");
+    let socket =
+        project::data_dir().join(if is_alone { "socket".into() } else { format!("socket.{}", std::process::id()) });
     let local = tls.as_ref().map(|_| UnixListener::bind(&socket)).transpose().map_err(unrecorded)?;
     let url = local
         .as_ref()
@@ -128,12 +133,14 @@ async fn serve(engine: &Engine, address: SocketAddr, tls: Option<tls::Identity>)
     stopped.map_err(Failure::failed)
 }
 
-/// Removes what a crash of an earlier server left in `.sprag`. This one has the store, so that one is gone.
+/// Removes what a crash of an earlier server left in `.sprag`.
 fn remove_leftovers() {
-    drop(fs::remove_file(project::data_dir().join("socket")));
-    let entries = fs::read_dir(project::data_dir()).into_iter().flatten().flatten();
-    for scratch in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX)) {
-        drop(fs::remove_dir_all(scratch.path()));
+    for entry in fs::read_dir(project::data_dir()).into_iter().flatten().flatten() {
+        match entry.file_name().to_string_lossy() {
+            name if name.starts_with("socket") => drop(fs::remove_file(entry.path())),
+            name if name.starts_with(SCRATCH_PREFIX) => drop(fs::remove_dir_all(entry.path())),
+            _ => {}
+        }
     }
 }
 

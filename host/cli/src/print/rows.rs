@@ -128,6 +128,19 @@ pub fn event(event: &Event) -> Result<bool> {
     write(&(super::safe::line(&line) + "\n"))
 }
 
+impl Row for sprag::ClusterNode {
+    const COLUMNS: &[&str] = &["ID", "NAME", "PHASE", "RUNNING", "WAITING", "SESSIONS", "STARTED", "RELEASE"];
+    const NONE: &str = "No node is running.";
+
+    fn cells(&self) -> Vec<String> {
+        let (Self { id, name, running, waiting, .. }, NodeInfo { phase, sessions, started_at, release, .. }) =
+            (self, &self.node);
+        [id as &dyn Display, name, phase, running, waiting, sessions, started_at, release]
+            .map(ToString::to_string)
+            .into()
+    }
+}
+
 impl Row for QueueInfo {
     const COLUMNS: &[&str] = &["NAME", "STATE", "RUNNING", "WAITING", "CONCURRENCY", "BACKLOG"];
     const NONE: &str = "There are no queues.";

@@ -5,6 +5,7 @@ use sprag_store::{Commit, Limit, Range, Stamp, Store, Write};
 use crate::{
     Engine, Error,
     archive::Pace,
+    copy::next_page,
     error::Result,
     node::{Node, is_nearly_full},
 };
@@ -31,29 +32,28 @@ fn failed(why: impl std::fmt::Display) -> Error {
 
 async fn copy(node: &Node, target: &dyn Store) -> Result<u64> {
     let (rows, mut rest, mut pace) = (node.db.snapshot().await?, Range::default(), Pace::new(node));
-    let stamp = Stamp { incarnation: target.acquire().await.map_err(failed)?.incarnation, sequence: 0 };
+    let stamp = Stamp { incarnation: target.acquire().await.map_err(failed)?, sequence: 0 };
     let (mut writes, mut batch_bytes, mut total) = (Vec::new(), 0, 0);
     loop {
-        let page = rows.scan(&rest, PAGE).await?;
-        let (last, bytes) =
-            (page.last().map(|row| row.key.clone()), page.iter().map(|row| row.key.len() + row.value.len()).sum());
+        let page = next_page(&*rows, &mut rest, PAGE).await?;
+        let (is_over, page) = (page.is_none(), page.unwrap_or_default());
+        let bytes = page.iter().map(|row| row.key.len() + row.value.len()).sum();
         writes.extend(page.into_iter().map(|row| Write { key: row.key, value: Some(row.value) }));
         node.shared.backup.add(bytes);
         (batch_bytes, total) = (batch_bytes + bytes, total + bytes as u64);
-        if last.is_none() || batch_bytes >= BATCH_BYTES {
+        if is_over || batch_bytes >= BATCH_BYTES {
             // It may well share a disk with the store itself.
             if is_nearly_full(target.space(), node.shared.options.disk_reserve) {
                 return Err(failed("its disk is nearly full (store.reserve)"));
             }
             batch_bytes = 0;
-            let commit = Commit { stamp, checks: Vec::new(), writes: std::mem::take(&mut writes) };
-            target.apply(vec![commit]).await.map_err(failed)?;
+            let commit = Commit { stamp, writes: std::mem::take(&mut writes) };
+            target.apply(commit).await.map_err(failed)?;
         }
-        let Some(last) = last else {
+        if is_over {
             // Whoever meant another store would go on to trust a copy of nothing.
             return if total > 0 { Ok(total) } else { Err(Error::Refused("the store is empty or missing".into())) };
-        };
-        rest = rest.after(&last);
+        }
         pace.rest().await;
     }
 }

@@ -47,6 +47,9 @@ impl Engine {
         node.admit()?;
         let (id, is_change) = node.shared.versions.deploy(&node, version, by).await?;
         node.alarms.crons.notify_one();
+        if is_change {
+            node.refresh_peers().await?;
+        }
         Ok((id.to_string(), is_change))
     }
 

@@ -17,7 +17,7 @@ pub use deployments::Deployment;
 pub use instances::Filter;
 pub use messages::{Envelope, Sent};
 pub(crate) use node::Progress;
-pub use node::{NodeInfo, Phase, RunningActivity};
+pub use node::{ClusterNode, NodeInfo, Phase, RunningActivity};
 pub use paging::{Page, Paging};
 pub use queues::QueueInfo;
 pub use start::Start;

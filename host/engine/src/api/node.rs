@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_types::{Name, Time};
 
-use crate::{Engine, Page, Paging, QueueInfo, SoftStop, error::Result, instance::Origin};
+use crate::{Engine, Page, Paging, QueueInfo, SoftStop, error::Result, instance::Origin, node::Node};
 
 /// How a node stands.
 ///
@@ -37,6 +37,34 @@ pub struct NodeInfo {
     pub archiving: Option<u64>,
     /// While a backup runs, how many bytes it has copied.
     pub backing_up: Option<u64>,
+}
+
+/// One of the nodes that share a store.
+///
+/// See [`Engine::nodes`] for an example.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ClusterNode {
+    /// Its number, which is new each time that it joins.
+    pub id: u32,
+    /// What it calls itself.
+    pub name: String,
+    /// Whether it is the one that has answered.
+    pub this: bool,
+    /// How many instances have a place in its queues.
+    pub running: usize,
+    /// How many wait for one.
+    pub waiting: usize,
+    /// How it stands.
+    #[serde(flatten)]
+    pub node: NodeInfo,
+}
+
+impl ClusterNode {
+    pub(crate) fn new(id: u32, name: String, this: bool, node: NodeInfo) -> Self {
+        let sum = |count: fn(&QueueInfo) -> usize| node.queues.iter().map(count).sum();
+        Self { id, name, this, running: sum(|queue| queue.running), waiting: sum(|queue| queue.waiting), node }
+    }
 }
 
 /// The phases of a soft stop, and the one before it.
@@ -119,6 +147,24 @@ impl Progress {
     }
 }
 
+impl Node {
+    pub fn info(&self) -> NodeInfo {
+        let (soft_stop, phase) = self.shared.stop.progress().unzip();
+        NodeInfo {
+            release: env!("CARGO_PKG_VERSION").into(),
+            started_at: self.shared.started_at,
+            ready: self.is_ready(),
+            phase: phase.unwrap_or(Phase::Serving),
+            soft_stop,
+            queues: self.queues.all().map(|queue| self.queues.info(queue)).collect(),
+            sessions: self.sessions.all().iter().map(|sessions| sessions.ids().len()).sum(),
+            disk_free: self.db.space().map(|space| space.free),
+            archiving: self.shared.archivist.progress.get(),
+            backing_up: self.shared.backup.get(),
+        }
+    }
+}
+
 impl Engine {
     /// How the node stands now.
     ///
@@ -129,20 +175,19 @@ impl Engine {
     /// # }
     /// ```
     pub fn node_info(&self) -> NodeInfo {
-        let node = self.node();
-        let (soft_stop, phase) = node.shared.stop.progress().unzip();
-        NodeInfo {
-            release: env!("CARGO_PKG_VERSION").into(),
-            started_at: node.shared.started_at,
-            ready: node.is_ready(),
-            phase: phase.unwrap_or(Phase::Serving),
-            soft_stop,
-            queues: node.queues.all().map(|queue| node.queues.info(queue)).collect(),
-            sessions: node.sessions.all().iter().map(|sessions| sessions.ids().len()).sum(),
-            disk_free: node.db.space().map(|space| space.free),
-            archiving: node.shared.archivist.progress.get(),
-            backing_up: node.shared.backup.get(),
-        }
+        self.node().info()
+    }
+
+    /// The nodes that share its store, oldest first. What the others say of themselves is up to a fifth of a lease old.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let nodes = engine.nodes(&Paging::default()).await?.items;
+    /// assert_eq!((nodes.len(), nodes[0].this, nodes[0].node.phase), (1, true, Phase::Serving));
+    /// # }
+    /// ```
+    pub async fn nodes(&self, paging: &Paging) -> Result<Page<ClusterNode>> {
+        paging.slice(self.node().nodes().await?)
     }
 
     /// What is under way now, oldest first. It changes as it is read, so later pages can miss or repeat items.

@@ -10,7 +10,7 @@ use super::check_name;
 use crate::{
     Engine, Error, Instance, archive,
     error::Result,
-    instance::{Birth, Loaded, find},
+    instance::{Birth, Loaded, find, id_key},
     node::{Node, Reservation, transact},
     owner::{Answer, Change, Letter, Seen, Until, Watcher},
     rows::{self, Table},
@@ -135,7 +135,8 @@ impl Node {
     }
 
     async fn reserve(&self, id: &Name) -> Result<Reservation> {
-        let reservation = self.births.reserve(id).await;
+        let mut reservation = self.births.reserve(id).await;
+        reservation.2 = self.hold(&id_key(id)).await?;
         match self.find(id).await {
             Ok(_) => Err(Error::Refused(format!("the id {id} is taken"))),
             Err(Error::NotFound(_)) => self.admit().map(|()| reservation),

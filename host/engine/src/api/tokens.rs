@@ -72,6 +72,13 @@ struct Known {
     revocations: u64,
 }
 
+impl TokenCache {
+    pub fn clear(&self) {
+        let mut known = self.0.write();
+        *known = Known { owners: HashMap::new(), revocations: known.revocations + 1 };
+    }
+}
+
 fn all() -> RowKey {
     Table::Tokens.key().text("tokens")
 }
@@ -141,9 +148,9 @@ impl Engine {
         }
         let node = self.node();
         let revoked = transact!(node, |work| revoke(work, id));
-        let mut known = node.shared.tokens.0.write();
-        *known = Known { owners: HashMap::new(), revocations: known.revocations + 1 };
-        revoked.inspect(|()| tracing::info!(id, "a token is revoked"))
+        node.shared.tokens.clear();
+        revoked.inspect(|()| tracing::info!(id, "a token is revoked"))?;
+        node.refresh_peers().await
     }
 
     /// Whose token this is, if anyone's. Only its hash is looked up, so the time taken says nothing about any token.

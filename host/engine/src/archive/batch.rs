@@ -12,6 +12,7 @@ use super::{
     purge::ended_key,
 };
 use crate::{
+    cluster::claim_key,
     error::Result,
     instance::{Head, Loaded, delete_under, id_key},
     node::{Work, transact},
@@ -25,6 +26,11 @@ impl Pass<'_> {
         // The archive must not hold an end that a power cut could take back.
         node.db.durable(node.db.mark()).await?;
         let db = settings.db(node).await?;
+        // A node that froze during its own pass must write no more, and this one may be it.
+        if let Some((others, own)) = db.members().zip(node.db.members()).filter(|_| settings.elsewhere) {
+            others.put_out_all_others().await?;
+            own.confirm().await?;
+        }
         let folder = Folder::new(settings, node.realm().await?);
         folder.recover(&db).await?;
         let mut new = Vec::new();
@@ -92,12 +98,17 @@ impl Pass<'_> {
             }
         }
         let keeps_history = is_archived && !self.settings.elsewhere;
-        transact!(lazily node, |work| erase(work, &unchanged, is_archived, keeps_history)).0.map(|()| unchanged.len())
+        transact!(lazily node, |work| erase(work, &unchanged, is_archived, keeps_history)).0
     }
 }
 
-async fn erase(work: &mut Work<'_>, instances: &[&Loaded], is_archived: bool, keeps_history: bool) -> Result<()> {
+async fn erase(work: &mut Work<'_>, instances: &[&Loaded], is_archived: bool, keeps_history: bool) -> Result<usize> {
+    let mut count = 0;
     for instance in instances {
+        if work.node.is_in_cluster() && is_in_use_elsewhere(work, instance).await? {
+            continue;
+        }
+        count += 1;
         instance.erase(work).await?;
         if !keeps_history {
             delete_under(&mut work.txn, Table::History.of(instance.serial)).await?;
@@ -112,5 +123,13 @@ async fn erase(work: &mut Work<'_>, instances: &[&Loaded], is_archived: bool, ke
             work.txn.delete(id_key(instance.id()));
         }
     }
-    Ok(())
+    Ok(count)
+}
+
+/// Whether a node has it, or has changed it. If not, none can until this transaction is over.
+async fn is_in_use_elsewhere(work: &mut Work<'_>, instance: &Loaded) -> Result<bool> {
+    let is_claimed = work.txn.get_contested(&claim_key(instance.serial)).await?.is_some();
+    let head =
+        work.txn.get_contested(&Table::Heads.of(instance.serial)).await?.map(|row| Head::read(&row)).transpose()?;
+    Ok(is_claimed || head.is_none_or(|head| head.record.commits != instance.record.commits))
 }

@@ -53,13 +53,16 @@ pub(crate) async fn run_passes(node: &Node) -> Result<()> {
     tokio::time::sleep(settings.every.min(FIRST_PASS)).await;
     loop {
         // It has reported its failure, and the next may do better.
-        drop(Box::pin(run(node, settings)).await);
+        if node.is_steward() {
+            drop(Box::pin(run(node, settings)).await);
+        }
         tokio::time::sleep(settings.every).await;
     }
 }
 
 async fn run(node: &Node, settings: &Archive) -> Result<Archived> {
     let _turn = node.shared.archivist.progress.begin().await;
+    let _alone = node.hold(b"archive").await?;
     let mut pass = Pass { node, settings, pace: Pace::new(node), done: Archived::default(), failure: None };
     let moved = pass.move_all().await;
     let outcome = moved.and(pass.purge().await);

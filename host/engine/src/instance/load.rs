@@ -125,6 +125,7 @@ impl Loaded {
             watchers: Vec::new(),
             reservation: None,
             is_queued: node.queues.has(serial),
+            is_claimed: false,
             sessions: None,
             caller: tracing::Span::none(),
             heap,

@@ -56,6 +56,8 @@ pub(crate) struct Loaded {
     pub reservation: Option<Reservation>,
     /// Whether it may have a spot in a queue.
     pub is_queued: bool,
+    /// Whether this node of a cluster has the claim to it.
+    pub is_claimed: bool,
     /// There from its first turn, if its version has a `session` step.
     pub sessions: Option<Arc<Sessions>>,
     /// The span in which it was started, until it first runs.
@@ -111,7 +113,9 @@ impl Loaded {
         let Birth { version, process, input, id, started_by, trigger, lock, parent, traceparent, session } = birth;
         let now = node.now();
         let serial = node.shared.serials.next(now);
-        let medium = parent.as_ref().map_or(Medium::of(process.persistence), |parent| parent.medium);
+        // Other nodes could neither find nor wake one that was only in this one's memory.
+        let medium = if node.is_in_cluster() { Medium::Disk } else { Medium::of(process.persistence) };
+        let medium = parent.as_ref().map_or(medium, |parent| parent.medium);
         let seed = match &id {
             // It may call out before it is durable, and a repeated start must then use the same keys.
             Some(id) if medium == Medium::Memory || !process.commits_start => node.realm().await?.with(id.as_str()),
@@ -139,6 +143,7 @@ impl Loaded {
             watchers,
             reservation,
             is_queued: false,
+            is_claimed: false,
             sessions: None,
             caller: Span::none(),
             heap,
@@ -174,6 +179,11 @@ impl Loaded {
     /// Whether it has rows, so that others can find it.
     pub fn is_recorded(&self) -> bool {
         self.written.is_some()
+    }
+
+    /// Whether another node may have changed it since this one had it.
+    pub fn may_be_stale(&self, node: &Node) -> bool {
+        !self.is_claimed && self.is_recorded() && node.is_in_cluster()
     }
 
     pub fn has_open_session(&self) -> bool {

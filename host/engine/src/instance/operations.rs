@@ -16,6 +16,7 @@ use crate::{
     wake::{self, Order, WaitId},
 };
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) enum Operation {
     Repair(Repair),
     Reprocess {

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Event,
+    cluster::claim_key,
     error::Result,
     node::Work,
     rows::{self, Medium, Table},
@@ -62,6 +63,7 @@ impl Loaded {
                 if staged.is_some() && (self.record.medium, before.record.medium) != (Medium::Disk, Medium::Disk) {
                     work.node.residents.set_medium(self.serial, self.record.medium);
                 }
+                self.is_claimed |= staged.is_some() && work.node.is_in_cluster();
                 staged.into_iter().for_each(|staged| self.keep(staged));
                 Ok(())
             }
@@ -234,6 +236,11 @@ impl Loaded {
     fn stage_indexes(&self, work: &mut Work, old_status: Option<Status>) {
         let (Record { status, medium, .. }, txn) = (&self.record, &mut work.txn);
         if old_status.is_none() {
+            work.node
+                .db
+                .members()
+                .into_iter()
+                .for_each(|it| txn.insert(claim_key(self.serial), rows::encode(&it.id())));
             if self.has_chosen_id() {
                 medium.insert(txn, id_key(self.id()), rows::encode(&self.serial));
             }

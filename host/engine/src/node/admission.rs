@@ -24,7 +24,11 @@ pub(crate) fn is_nearly_full(space: Option<Space>, reserve: Option<usize>) -> bo
 
 impl Node {
     pub fn is_ready(&self) -> bool {
-        self.runs_instances() && self.admit().is_ok() && self.db.is_live() && !self.is_short_of_disk()
+        self.runs_instances()
+            && self.admit().is_ok()
+            && self.db.is_live()
+            && !self.db.members().is_some_and(|it| it.is_lapsed())
+            && !self.is_short_of_disk()
     }
 
     /// Refuses new work while the node is stopping or has no store.

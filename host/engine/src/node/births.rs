@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 use sprag_types::Name;
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::Held;
+
 #[derive(Clone, Default)]
 pub(crate) struct Births(Arc<Mutex<HashMap<Name, CancellationToken>>>);
 
 /// Holds back other starts with an id until it is dropped.
-pub(crate) struct Reservation(Births, Name);
+pub(crate) struct Reservation(Births, Name, pub Option<Held>);
 
 impl Births {
     pub async fn reserve(&self, id: &Name) -> Reservation {
@@ -21,7 +23,7 @@ impl Births {
                 let mut reserved = self.0.lock();
                 let Some(earlier) = reserved.get(id) else {
                     reserved.insert(id.clone(), CancellationToken::new());
-                    return Reservation(self.clone(), id.clone());
+                    return Reservation(self.clone(), id.clone(), None);
                 };
                 earlier.clone()
             };

@@ -20,7 +20,7 @@ pub(crate) use admission::is_nearly_full;
 pub(crate) use births::Reservation;
 use parking_lot::Mutex;
 pub(crate) use queues::{Queues, Ticket};
-pub(crate) use recovery::resume_drained;
+pub(crate) use recovery::{post_to_all, resume_drained};
 pub(crate) use residents::Residents;
 pub(crate) use running::Running;
 pub(crate) use sessions::{Live, Sessions};
@@ -35,6 +35,7 @@ use crate::{
     Duty, Error, Linker, Options,
     api::{Progress, TokenCache},
     archive::{self, Archivist},
+    cluster::{self, Cluster},
     error::Result,
     events::Hub,
     metrics::Metrics,
@@ -59,6 +60,8 @@ pub(crate) struct Shared {
     pub backup: Progress,
     pub tokens: TokenCache,
     pub started_at: Time,
+    /// The numbers under which it has been a member of a cluster.
+    pub incarnations: Mutex<Vec<u32>>,
     realm: OnceCell<Key>,
 }
 
@@ -78,6 +81,7 @@ impl Shared {
             archivist,
             backup,
             tokens,
+            incarnations: Mutex::default(),
             realm,
         }
     }
@@ -96,6 +100,7 @@ pub(crate) struct Node {
     pub queues: Queues,
     pub sessions: sessions::SessionRegister,
     pub alarms: Alarms,
+    pub cluster: Cluster,
     disk: admission::Disk,
     /// Cancelled when the node is to do nothing more.
     pub abandoned: CancellationToken,
@@ -109,7 +114,7 @@ pub(crate) struct Node {
 impl Node {
     pub fn new(db: Db, shared: Arc<Shared>) -> Arc<Self> {
         let abandoned = CancellationToken::new();
-        Arc::new_cyclic(|this| Self {
+        let node = Arc::new_cyclic(|this| Self {
             db,
             residents: Residents::default(),
             workload: Arc::default(),
@@ -117,13 +122,20 @@ impl Node {
             queues: Queues::new(&shared.options.queues),
             sessions: sessions::SessionRegister::new(shared.options.sessions),
             alarms: Alarms::default(),
+            cluster: Cluster::default(),
             disk: Default::default(),
             background: abandoned.child_token(),
             abandoned,
             runs_instances: AtomicBool::new(false),
             this: this.clone(),
             shared,
-        })
+        });
+        node.join_cluster();
+        node
+    }
+
+    pub fn this(&self) -> Option<Arc<Self>> {
+        self.this.upgrade()
     }
 
     pub async fn begin(self: &Arc<Self>, duty: Duty, recover: bool) -> Result<()> {
@@ -132,18 +144,28 @@ impl Node {
         }
         *self.shared.duty.lock() = duty;
         self.realm().await?;
-        transact!(lazily self, |work| discard_orphaned_receipts(work)).0?;
-        if duty >= Duty::Instances && !recover {
-            recovery::halt_all(self).await?;
+        // In a cluster, what a crash cut off is told by its claim, and is seen to by whichever node takes that.
+        if !self.is_in_cluster() {
+            transact!(lazily self, |work| discard_orphaned_receipts(work)).0?;
+            if duty >= Duty::Instances && !recover {
+                recovery::halt_all(self).await?;
+            }
         }
         self.runs_instances.store(true, SeqCst);
+        self.announce().await?;
         self.in_background(|node| async move { wake::run_broadcasts(&node).await });
         if duty >= Duty::Instances {
             let busy = self.workload.busy();
             self.in_background(|node| async move {
                 let _busy = busy;
+                if node.is_in_cluster() && node.is_worker() {
+                    cluster::sweep(&node).await?;
+                }
                 recovery::resume_all(&node, recover).await
             });
+            if self.is_in_cluster() {
+                self.take_share();
+            }
             self.in_background(|node| async move { wake::run_timers(&node).await });
         }
         if duty == Duty::Everything {
@@ -153,11 +175,23 @@ impl Node {
         Ok(())
     }
 
-    fn in_background<F: Future<Output = Result<()>> + Send + 'static>(
+    pub fn in_background<F: Future<Output = Result<()>> + Send + 'static>(
         self: &Arc<Self>,
         job: impl FnOnce(Arc<Self>) -> F,
     ) {
-        let job = self.background.clone().run_until_cancelled_owned(job(self.clone()));
+        Self::spawn(self.background.clone(), job(self.clone()));
+    }
+
+    /// Runs a job that goes on during a stop.
+    pub fn until_abandoned<F: Future<Output = Result<()>> + Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(Arc<Self>) -> F,
+    ) {
+        Self::spawn(self.abandoned.clone(), job(self.clone()));
+    }
+
+    fn spawn(until: CancellationToken, job: impl Future<Output = Result<()>> + Send + 'static) {
+        let job = until.run_until_cancelled_owned(job);
         tokio::spawn(async move {
             match job.await {
                 // A lost store is reported once, and the next node starts the job again.

@@ -53,6 +53,7 @@ struct Line {
 
 struct Waiter {
     who: Who,
+    since: Instant,
     /// Even a blocked queue lets it run.
     is_spared: bool,
     /// Waiting in an open queue is work under way.
@@ -109,7 +110,7 @@ impl Line {
             return None;
         }
         let (key, busy) = (self.number(), self.block().is_none().then(|| node.workload.busy()));
-        self.waiting.insert(key, Waiter { who, is_spared, busy });
+        self.waiting.insert(key, Waiter { who, since: Instant::now(), is_spared, busy });
         Some(key)
     }
 
@@ -199,8 +200,15 @@ impl Queues {
 
     /// The idle instances that wait in a queue.
     pub fn waiting(&self, queue: usize) -> Vec<Serial> {
+        self.waiting_for(queue, Duration::ZERO)
+    }
+
+    /// The same, if the first has waited for this long.
+    pub fn waiting_for(&self, queue: usize, time: Duration) -> Vec<Serial> {
         let idle = |waiter: &Waiter| if let Who::Idle(serial) = waiter.who { Some(serial) } else { None };
-        self.lines[queue].lock().waiting.values().filter_map(idle).collect()
+        let waiting = &self.lines[queue].lock().waiting;
+        let is_slow = waiting.values().next().is_some_and(|first| first.since.elapsed() >= time);
+        waiting.values().filter(|_| is_slow).filter_map(idle).collect()
     }
 
     /// Whether an instance waits in any queue, or has been called.
@@ -315,6 +323,7 @@ impl Node {
             line.is_blocked = is_blocked;
             line.review(self);
         });
+        self.announce_soon();
     }
 
     /// Blocks every queue for a soft stop, or with `None` opens those again that no operator has blocked.

@@ -102,7 +102,7 @@ impl Node {
         }
         state.how = Some((how.clone(), Phase::Refusing));
         drop(state);
-        self.announce(Phase::Refusing);
+        self.tell_of(Phase::Refusing);
         self.background.cancel();
         tokio::spawn(async move {
             let lost =
@@ -118,11 +118,12 @@ impl Node {
         let mut state = self.shared.stop.state.lock();
         if state.how.as_mut().is_some_and(|(_, phase)| std::mem::replace(phase, new) != new) {
             drop(state);
-            self.announce(new);
+            self.tell_of(new);
         }
     }
 
-    fn announce(&self, phase: Phase) {
+    fn tell_of(&self, phase: Phase) {
+        self.announce_soon();
         tracing::info!(%phase, "soft stop");
         self.shared.events.publish([Event::Node { phase }], Default::default());
     }

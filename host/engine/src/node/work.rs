@@ -52,6 +52,22 @@ pub(crate) struct News {
     pub births: Vec<Name>,
 }
 
+/// A commit that is dropped while the store judges it may still be made, so those whom it would have told must look.
+struct Unsure<'w>(&'w Node, &'w News);
+
+impl Drop for Unsure<'_> {
+    fn drop(&mut self) {
+        let Some((node, runtime)) = self.0.this().zip(tokio::runtime::Handle::try_current().ok()) else { return };
+        let (instances, mark) = (Vec::from_iter(self.1.letters.iter().map(|(instance, _)| *instance)), node.db.mark());
+        runtime.spawn(async move {
+            node.db.durable(mark).await.ok();
+            instances.into_iter().for_each(|instance| node.post(instance, Letter::Look));
+            node.alarms.ring_all();
+            node.ring_elsewhere(true, true);
+        });
+    }
+}
+
 impl<'n> Work<'n> {
     pub fn new(node: &'n Node) -> Self {
         Self::continuing(node, node.db.begin())
@@ -63,18 +79,22 @@ impl<'n> Work<'n> {
 
     /// Has listeners hear of a change once it is durable.
     pub fn tell(&mut self, event: impl FnOnce() -> Event) {
-        self.news.events.extend(self.node.shared.events.is_heard().then(event));
+        self.news.events.extend(self.node.is_heard().then(event));
     }
 
     pub async fn commit(&mut self) -> Result<Mark> {
-        let mark = self.txn.commit().await?;
+        let unsure = self.txn.needs_verdict().then(|| Unsure(self.node, &self.news));
+        let committed = self.txn.commit().await;
+        std::mem::forget(unsure);
+        let mark = committed?;
         let News { letters, earliest_timer, broadcast, cron_ended, events, births } = std::mem::take(&mut self.news);
         births.iter().for_each(|process| self.node.shared.metrics.started(process));
-        self.node.shared.events.publish(events, mark);
+        self.node.publish(events, mark);
         for (instance, letter) in letters {
             self.node.post(instance, letter);
         }
         self.node.alarms.hear(earliest_timer, broadcast, cron_ended);
+        self.node.ring_elsewhere(earliest_timer.is_some(), broadcast || cron_ended);
         Ok(mark)
     }
 
@@ -93,7 +113,7 @@ impl<'n> Work<'n> {
                 Err(error) => error,
             },
             // A refusal rests on what was read, so it too must not be stale.
-            Err(refusal) => self.txn.check().err().map_or(refusal, Error::from),
+            Err(refusal) => self.txn.verify().await.err().map_or(refusal, Error::from),
         };
         let error = if error.is_conflict() { self.retry().await.err()? } else { error };
         Some((Err(error), self.node.db.mark()))

@@ -32,7 +32,9 @@ pub(crate) enum Change {
     /// It is to leave its queue, if it waits there and the policy says so.
     Dequeue(Drain),
     /// This queue has been unblocked.
-    Requeue(usize),
+    Requeue(Name),
+    /// This node of the cluster has more room for it.
+    HandOver(u32),
     /// The node is stopping, and waits no longer.
     Stop(Spare),
     /// The node holds too many idle instances, and this one is not stored.
@@ -57,6 +59,10 @@ enum Plan {
 }
 
 impl Change {
+    pub fn cut_off() -> Self {
+        Self::Halt("a crash cut it off, and `recovery.recover` is false".into())
+    }
+
     /// Whether it changes branches that could be taking a turn, or must be the last thing to happen.
     fn needs_quiet(&self) -> bool {
         match self {
@@ -126,9 +132,21 @@ impl Owner {
 
     async fn draft(&mut self, work: &mut Work<'_>, draft: &mut Draft, change: &Change) -> Result<Plan> {
         let (status, _) = self.instance.derive_status();
+        let is_drained = status == Status::Running
+            && match change {
+                Change::Dequeue(drain) => self.ticket.is_none() && self.is_drained_by(*drain),
+                change => matches!(change, Change::Stop(_)),
+            };
         let record = &mut draft.edit.record;
         match change {
             Change::Nothing => {}
+            Change::HandOver(peer) if status == Status::Running && self.instance.is_claimed => {
+                self.heir = Some(*peer);
+                return Ok(Plan::Leave);
+            }
+            _ if is_drained && self.find_heir()? => {
+                return Ok(if self.instance.is_recorded() { Plan::Leave } else { Plan::Write });
+            }
             Change::Operate(operation) => self.operate(work, draft, &operation.0, Some(&operation.1.name)).await?,
             Change::Obey(order) => return self.obey(work, draft, &order.0, &order.1).await,
             Change::Halt(_) if matches!(status, Status::Running | Status::Waiting) => record.hold = Some(Hold::Halted),
@@ -141,15 +159,13 @@ impl Owner {
                 record.hold = record.hold.or((status == Status::Running).then_some(Hold::Drained));
                 self.instance.store(work, &mut draft.edit).await?;
             }
-            Change::Dequeue(drain)
-                if status == Status::Running && self.ticket.is_none() && self.is_drained_by(*drain) =>
-            {
+            Change::Dequeue(_) if is_drained => {
                 record.hold = Some(Hold::Drained);
                 self.leave_queues(None);
             }
             Change::Requeue(queue)
                 if record.hold == Some(Hold::Drained)
-                    && work.node.queues.of(&self.instance.process()?.queue) == *queue =>
+                    && work.node.queues.of(&self.instance.process()?.queue) == work.node.queues.of(queue) =>
             {
                 record.hold = None;
             }

@@ -5,6 +5,7 @@
 
 mod boundary;
 mod changes;
+mod claiming;
 mod queueing;
 mod watchers;
 
@@ -41,6 +42,8 @@ pub(crate) enum Letter {
     Woken(WaitId),
     /// The inbox may have orders.
     Orders,
+    /// Another node may have put events or orders in the inbox.
+    Look,
     /// Its queue has a place for it.
     Called,
     Watch(Watcher),
@@ -76,49 +79,70 @@ struct Owner {
     deferred: Vec<(Change, Option<Answer>)>,
     /// Whether the instance stays in memory when the owner ends.
     stays: bool,
+    /// The node that is to have the instance, once no turn is under way.
+    heir: Option<u32>,
 }
 
-pub(crate) async fn run(node: Arc<Node>, serial: Serial, source: Source, mut mailbox: UnboundedReceiver<Letter>) {
-    let (found, mut waiting) = match source {
-        Source::Memory(instance) => (Ok(Some(Owner::new(&node, instance))), Vec::new()),
-        Source::Store(watchers) => (Box::pin(Owner::load(&node, serial)).await, watchers),
+pub(crate) async fn run(node: Arc<Node>, serial: Serial, mut source: Source, mut mailbox: UnboundedReceiver<Letter>) {
+    let (quit, waiting) = loop {
+        let taken = match source {
+            Source::Memory(instance) if !instance.may_be_stale(&node) => Ok(Owner::new(&node, instance)),
+            source => Box::pin(Owner::take(&node, serial, source)).await,
+        };
+        source = match async { taken?.serve(&mut mailbox).await }.await {
+            Ok(Some(instance)) => Source::Memory(instance),
+            Ok(None) => return node.make_room(),
+            Err(ending) => break ending,
+        };
     };
-    let answer = match found {
-        Ok(Some(mut owner)) => {
-            owner.instance.watchers.append(&mut waiting);
-            match owner.serve(&mut mailbox).await {
-                Ok(()) => return node.make_room(),
-                Err((answer, watchers)) => {
-                    waiting = watchers;
-                    answer
-                }
-            }
+    Box::pin(see_off(node, serial, quit, waiting, mailbox)).await;
+}
+
+/// Deals with those who wait on an instance that this node does not have, and with the letters for it.
+async fn see_off(
+    node: Arc<Node>,
+    serial: Serial,
+    quit: Quit,
+    waiting: Vec<Watcher>,
+    mut mailbox: UnboundedReceiver<Letter>,
+) {
+    if let Quit::Error(error) = &quit {
+        if let Error::Damaged(_) = error {
+            tracing::error!(instance = %serial, %error, "an instance cannot be run");
         }
-        Ok(None) => Err(Error::no_instance()),
-        Err(error) => Err(error),
-    };
-    if let Err(error @ Error::Damaged(_)) = &answer {
-        tracing::error!(instance = %serial, %error, "an instance cannot be run");
+        drop(claiming::release_if_held(&node, serial).await);
     }
     node.leave_queues(serial, None);
     node.residents.forget(serial);
     mailbox.close();
-    waiting.into_iter().for_each(|watcher| drop(watcher.answer.send(answer.clone())));
-    while let Ok(letter) = mailbox.try_recv() {
+    let letters = waiting.into_iter().map(Letter::Watch).chain(std::iter::from_fn(|| mailbox.try_recv().ok()));
+    let answer = match quit {
+        Quit::Elsewhere(peer) => return node.forward(peer, serial, letters),
+        Quit::HandedOver(peer) => return node.forward(peer, serial, [Letter::Look].into_iter().chain(letters)),
+        Quit::Taken(serial) => Ok(Seen::Taken(serial)),
+        Quit::Error(error) => Err(error),
+    };
+    for letter in letters {
         if let Letter::Watch(Watcher { answer: to, .. }) | Letter::Change(_, Some(to)) = letter {
             drop(to.send(answer.clone()));
         }
     }
     // Only now, so that it finds the order behind every letter that has just been dropped.
     if matches!(answer, Err(Error::NotFound(_))) {
-        drop(Box::pin(wake::refuse_orders(&node, serial)).await);
+        drop(wake::refuse_orders(&node, serial).await);
     }
 }
+
+/// Why an owner has ended, and the callers who were waiting on it.
+type Ending = (Quit, Vec<Watcher>);
 
 /// Why an owner gives up its instance.
 enum Quit {
     /// The instance never came to be, as this one has its id.
     Taken(Serial),
+    /// This node has it, or should.
+    Elsewhere(u32),
+    HandedOver(u32),
     Error(Error),
 }
 
@@ -131,38 +155,28 @@ impl<E: Into<Error>> From<E> for Quit {
 impl Owner {
     fn new(node: &Arc<Node>, instance: Box<Loaded>) -> Self {
         let (turns, handles, ticket, span, deferred) = Default::default();
-        Self { node: node.clone(), instance, turns, handles, ticket, span, deferred, stays: true }
+        Self { node: node.clone(), instance, turns, handles, ticket, span, deferred, stays: true, heir: None }
     }
 
-    async fn load(node: &Arc<Node>, serial: Serial) -> Result<Option<Self>> {
-        let Some(instance) = Loaded::load(node, serial).await? else { return Ok(None) };
-        if instance.record.medium == Medium::Memory {
-            node.residents.set_medium(serial, Medium::Memory);
-        }
-        let mut owner = Self::new(node, instance);
-        match owner.obey_orders().await {
-            Err(Quit::Error(error)) => Err(error),
-            _ => Ok(Some(owner)),
-        }
-    }
-
-    /// Works until the instance is handed back. Otherwise it returns what to tell those who wait on it, and them.
-    async fn serve(mut self, mailbox: &mut UnboundedReceiver<Letter>) -> Result<(), (Result<Seen>, Vec<Watcher>)> {
+    /// Works until the instance is handed back. It returns the instance if a letter comes just as that happens.
+    async fn serve(mut self, mailbox: &mut UnboundedReceiver<Letter>) -> Result<Option<Box<Loaded>>, Ending> {
         loop {
-            if let Err(quit) = self.work(mailbox).await {
-                let answer = match quit {
-                    Quit::Taken(serial) => Ok(Seen::Taken(serial)),
-                    Quit::Error(error) => Err(error),
-                };
-                return Err((answer, self.instance.watchers));
+            let mut worked = self.work(mailbox).await;
+            if worked.is_ok() && !mailbox.is_empty() {
+                continue;
+            } else if worked.is_ok() && self.instance.is_claimed {
+                worked = Box::pin(self.release_unless_needed()).await;
+            }
+            if let Err(quit) = worked {
+                return Err((quit, self.instance.watchers));
             }
             let record = &self.instance.record;
             let is_worth_keeping = !record.status.is_final() || record.medium == Medium::Memory;
             let keep =
                 self.instance.is_only_in_memory() || (self.stays && self.instance.is_recorded() && is_worth_keeping);
             match self.node.residents.retire(self.instance, mailbox, keep) {
-                Some(instance) => self.instance = instance,
-                None => return Ok(()),
+                Some(instance) if !instance.may_be_stale(&self.node) => self.instance = instance,
+                retired => return Ok(retired),
             }
         }
     }
@@ -207,6 +221,12 @@ impl Owner {
         match letter {
             Letter::Woken(wait) => self.instance.branches.wake(wait.branch, wait.commit),
             Letter::Orders => self.obey_orders().await?,
+            Letter::Look => {
+                // An order that comes with an event goes first, so it is read second.
+                let ended = WaitId::ended(&self.node.db, self.instance.serial).await?;
+                self.obey_orders().await?;
+                self.instance.branches.wake_in_order(ended.into_iter().map(|wait| (wait.branch, wait.commit)));
+            }
             Letter::Called => self.instance.is_queued = true,
             Letter::Watch(watcher) => self.watch(watcher).await?,
             Letter::Change(change, answer) => self.take_change(change, answer).await?,

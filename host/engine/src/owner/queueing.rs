@@ -8,8 +8,12 @@ use crate::{Drain, Status, error::Result, instance::ROOT, node::Ticket};
 impl Owner {
     /// Whether the instance may start turns now. If it cannot for want of a place, it is called when there is one.
     pub(super) fn has_ticket(&mut self) -> Result<bool> {
+        if self.heir.is_some() && self.is_in_session() {
+            self.heir = None;
+        }
         let record = &self.instance.record;
-        let is_free = record.hold.is_none() && !record.status.has_ended() && self.deferred.is_empty();
+        let is_free =
+            record.hold.is_none() && !record.status.has_ended() && self.deferred.is_empty() && self.heir.is_none();
         if !is_free || !self.instance.branches.has_next(record.cancelling) {
             self.leave_queues(None);
             return Ok(false);

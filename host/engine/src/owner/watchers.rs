@@ -15,7 +15,7 @@ pub(crate) struct Watcher {
 }
 
 /// What a caller waits for, if the instance does not end or stop first.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Until {
     /// Only for it to have a record.
     Now,

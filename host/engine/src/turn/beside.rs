@@ -24,14 +24,23 @@ struct ReceiptRow {
     /// The instance, unless a repeated start would make another that has use for the row.
     #[n(2)]
     instance: Option<Serial>,
+    /// The node of a cluster that made the call.
+    #[n(3)]
+    node: Option<u32>,
 }
 
-/// Deletes the receipts of instances that a crash took before they had a record. Nothing may be running.
+/// Deletes the receipts of instances that a crash took before they had a record. Unless the node is one of a
+/// cluster, nothing may be running.
 pub(crate) async fn discard_orphaned_receipts(work: &mut Work<'_>) -> Result<()> {
     let mut rest = Table::Receipts.key().range();
     while let Some((key, row)) = work.node.db.scan(rest.clone(), Limit::rows(1)).await?.pop() {
         rest = rest.after(&key);
-        if let Some(instance) = rows::decode::<ReceiptRow>(&row)?.instance
+        let ReceiptRow { instance, node, .. } = rows::decode(&row)?;
+        let may_run = match work.node.db.members().zip(node) {
+            Some((members, node)) => members.has(node).await?,
+            None => false,
+        };
+        if let Some(instance) = instance.filter(|_| !may_run)
             && work.txn.get(&Table::Heads.of(instance)).await?.is_none()
         {
             work.txn.delete(key);
@@ -116,7 +125,12 @@ impl Turn {
             self.medium.insert(
                 txn,
                 row.clone(),
-                rows::encode(&ReceiptRow { receipt: receipt.clone(), result, instance }),
+                rows::encode(&ReceiptRow {
+                    receipt: receipt.clone(),
+                    result,
+                    instance,
+                    node: self.node.db.members().map(|it| it.id()),
+                }),
             );
         }
         self.mark = self.mark.max(txn.commit().await?);

@@ -77,7 +77,7 @@ pub(crate) async fn run_broadcasts(node: &Node) -> Result<()> {
     let (mut rest, mut is_at_start) = (all.clone(), true);
     let mut busy = Some(node.workload.busy());
     loop {
-        match node.db.scan(rest.clone(), Limit::rows(1)).await?.pop() {
+        match if node.is_steward() { node.db.scan(rest.clone(), Limit::rows(1)).await?.pop() } else { None } {
             Some((key, _)) => {
                 transact!(lazily node, |work| deliver_batch(work, &key)).0?;
                 node.workload.room().await;

@@ -18,7 +18,7 @@ use crate::{
 pub(crate) async fn run_crons(node: &Node) -> Result<()> {
     loop {
         let version = node.latest().await?;
-        let next = transact!(lazily node, |work| fire_due(work, &version)).0?;
+        let next = if node.is_steward() { transact!(lazily node, |work| fire_due(work, &version)).0? } else { None };
         let rung = node.alarms.crons.notified();
         match next {
             Some(due) => drop(tokio::time::timeout(due.since(node.now()).min(node.shared.options.nap), rung).await),

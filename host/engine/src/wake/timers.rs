@@ -1,6 +1,9 @@
 //! Timers. Each is a row whose key is a time and then the key of the row that falls due at that time.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::SeqCst},
+    time::Duration,
+};
 
 use sprag_store::{Bytes, Limit, Range};
 use sprag_types::Time;
@@ -15,6 +18,8 @@ use crate::{
 };
 
 const BATCH: usize = 128;
+/// How late another node may be with a timer before this one fires it.
+const GRACE: Duration = Duration::from_secs(1);
 /// A batch commits early once it has written this much.
 pub(super) const BATCH_BYTES: usize = 4 << 20;
 
@@ -29,6 +34,10 @@ pub(crate) struct Alarms {
 }
 
 impl Alarms {
+    pub fn ring_all(&self) {
+        [&self.timers, &self.broadcasts, &self.crons].into_iter().for_each(Notify::notify_one);
+    }
+
     pub fn hear(&self, earliest_timer: Option<Time>, broadcast: bool, cron_ended: bool) {
         let is_sooner = earliest_timer.is_some_and(|due| due.millis() < self.asleep_until.load(SeqCst));
         for (rings, alarm) in [(is_sooner, &self.timers), (broadcast, &self.broadcasts), (cron_ended, &self.crons)] {
@@ -50,7 +59,8 @@ fn parts(key: &[u8]) -> Result<(Time, &[u8])> {
 }
 
 pub(super) fn set_timer(work: &mut Work, medium: Medium, due: Time, subject: &[u8]) {
-    medium.insert(&mut work.txn, timer_key(due, subject), Bytes::new());
+    let setter = work.node.db.members().map_or(Bytes::new(), |members| members.id().to_be_bytes().to_vec().into());
+    medium.insert(&mut work.txn, timer_key(due, subject), setter);
     work.news.earliest_timer = Some(work.news.earliest_timer.map_or(due, |earliest| earliest.min(due)));
 }
 
@@ -73,8 +83,17 @@ pub(crate) async fn run_timers(node: &Node) -> Result<()> {
         let latest = now + node.shared.options.nap;
         match next_due(node, latest).await?.unwrap_or(latest) {
             due if due <= now => {
-                let _busy = node.workload.busy();
-                let timers = node.db.scan(due_by(now), Limit::rows(BATCH)).await?;
+                let (busy, (is_own, nodes)) = (node.workload.busy(), node.share_of_timers());
+                let mut timers = node.db.scan(due_by(now), Limit::rows(BATCH * nodes)).await?;
+                let is_overdue =
+                    |key: &[u8]| node.is_worker() && parts(key).is_ok_and(|(due, _)| now.since(due) > GRACE);
+                timers.retain(|(key, setter)| is_own(key, setter) || is_overdue(key));
+                timers.truncate(BATCH);
+                if timers.is_empty() {
+                    drop(busy);
+                    tokio::time::sleep(GRACE / 100).await;
+                    continue;
+                }
                 transact!(lazily node, |work| fire_all(work, &timers)).0?;
                 node.workload.room().await;
             }

@@ -46,7 +46,9 @@ pub(super) async fn stream(
     headers: HeaderMap,
     Query(filter): Query<Filter>,
 ) -> Result<Listener> {
-    Ok(Listener { events: api.engine.events(), api, caller, headers, filter })
+    let events = api.engine.events();
+    api.engine.hear_all_nodes().await?;
+    Ok(Listener { events, api, caller, headers, filter })
 }
 
 impl Listener {

@@ -91,6 +91,7 @@ fn list(routes: &mut impl Routes) {
         POST "/v1/tokens" createToken "Make a token" tokens::create;
         DELETE "/v1/tokens/{id}" revokeToken "Revoke a token" tokens::revoke;
         GET "/v1/node" getNode "Get how the node stands" node::show;
+        GET "/v1/nodes" listNodes "List the nodes that share the store" node::list;
         POST "/v1/node/soft-stop" softStop "Begin a soft stop" node::soft_stop;
         POST "/v1/archive" archive "Run an archive pass" node::archive;
         GET "/v1/backup" backup "Get a copy of the store, as a redb file" node::backup;

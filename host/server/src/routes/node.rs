@@ -7,7 +7,7 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sprag::{Archived, Completion, Drain, NodeInfo, Phase, SoftStop};
+use sprag::{Archived, ClusterNode, Completion, Drain, NodeInfo, Page, Phase, SoftStop};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
@@ -15,7 +15,7 @@ use super::Api;
 use crate::{
     access::{Admin, Caller, Viewer},
     body::Fields,
-    extract::{Nothing, Query, Span},
+    extract::{Nothing, PageQuery, Query, Span},
     openapi::{Describe, Operation},
     response::{Problem, Progress, Reply, Result, media, respond},
 };
@@ -45,6 +45,14 @@ pub(super) async fn metrics(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> R
 
 pub(super) async fn show(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> Result<Reply<NodeInfo>> {
     Ok(Reply(api.engine.node_info()))
+}
+
+pub(super) async fn list(
+    api: Api,
+    _: Caller<Viewer>,
+    Query(page): Query<PageQuery>,
+) -> Result<Reply<Page<ClusterNode>>> {
+    Ok(Reply(api.engine.nodes(&page.into()).await?))
 }
 
 /// What is left out is as `[soft-stop]` has it.

@@ -10,7 +10,7 @@ const ANYONE: &str = "anyone";
 const OPEN: &str = "no token";
 
 /// A route, its body, who besides administrators may call it, and what they get when `x` names nothing.
-const ROUTES: [(&str, &str, &str, u16); 52] = [
+const ROUTES: [(&str, &str, &str, u16); 53] = [
     ("POST /v1/processes/{name}/instances", "", CLIENT, 404),
     ("GET /v1/processes", "", READERS, 200),
     ("GET /v1/processes/{name}", "", READERS, 404),
@@ -42,6 +42,7 @@ const ROUTES: [(&str, &str, &str, u16); 52] = [
     ("GET /v1/inbox", "", ANYONE, 200),
     ("DELETE /v1/inbox/{id}", "", ANYONE, 404),
     ("GET /v1/events", "", ANYONE, 200),
+    ("GET /v1/nodes", "", VIEWER, 200),
     ("GET /v1/activities", "", VIEWER, 200),
     ("GET /v1/queues", "", VIEWER, 200),
     ("POST /v1/queues/{name}/block", "", ADMIN, 404),

@@ -82,15 +82,14 @@ pub(crate) struct NodeTable {
     pub memory: Option<usize>,
     pub resident: usize,
     pub sessions: NonZeroU16,
-    /// A node that has its store to itself holds no leases.
-    #[serde(deserialize_with = "some_time")]
-    lease: Option<Duration>,
+    #[serde(deserialize_with = "lease")]
+    pub lease: Duration,
 }
 
 impl Default for NodeTable {
     fn default() -> Self {
         let sessions = NonZeroU16::MIN.saturating_add(127);
-        Self { memory: None, resident: Options::default().resident, sessions, lease: None }
+        Self { memory: None, resident: Options::default().resident, sessions, lease: Options::default().lease }
     }
 }
 
@@ -179,6 +178,12 @@ pub(super) fn some_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Op
 
 fn any_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     units::size::deserialize(deserializer).map(Some)
+}
+
+/// With less, a busy node would be taken for dead.
+fn lease<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let is_sound = |lease: &Duration| (Duration::from_secs(1)..=Duration::from_hours(1)).contains(lease);
+    Some(time(deserializer)?).filter(is_sound).ok_or_else(|| Error::custom("it must be from 1s to 1h"))
 }
 
 fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

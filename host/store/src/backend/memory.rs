@@ -8,9 +8,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
 
-use super::{checks_hold, take};
-use crate::{Commit, Error, Limit, Range, Row, Seat, Snapshot, Space, Stamp, Store, Tenure, Verdict, Write};
+use super::take;
+use crate::{
+    Check, Commit, Digest, EVERYONE, Error, Limit, Proposal, Range, Row, Seat, Shared, Snapshot, Space, Stamp, Store,
+    Write,
+};
 
 /// How a [`MemoryStore`] misbehaves. The default is not at all. Delays run on tokio's clock.
 #[derive(Clone, Debug)]
@@ -25,6 +29,8 @@ pub struct Faults {
     pub uncertain_batch: f64,
     /// The chance that a read fails.
     pub failed_read: f64,
+    /// The chance that a node does not hear a ring.
+    pub lost_ring: f64,
     /// What it says of its disk.
     pub space: Option<Space>,
 }
@@ -38,6 +44,7 @@ impl Default for Faults {
             failed_batch: 0.0,
             uncertain_batch: 0.0,
             failed_read: 0.0,
+            lost_ring: 0.0,
             space: None,
         }
     }
@@ -56,6 +63,19 @@ pub struct MemoryStore {
     /// The value of [`Medium::crashes`] when this handle was made.
     crashes: u64,
     seat: Seat,
+    /// Only a node's handle has one.
+    line: Option<Arc<Line>>,
+}
+
+/// One node's connection.
+#[derive(Default)]
+struct Line {
+    /// For itself, and for everyone.
+    bells: [Notify; 2],
+    /// Its operations wait until then.
+    stalled_until: Mutex<Option<tokio::time::Instant>>,
+    /// Whether it is cut, and if so whether the store knows.
+    cut: Mutex<Option<bool>>,
 }
 
 type Rows = BTreeMap<Bytes, (Stamp, Bytes)>;
@@ -68,6 +88,8 @@ struct Medium {
     writes: u64,
     faults: Faults,
     rng: fastrand::Rng,
+    /// By their latest incarnations.
+    lines: BTreeMap<u32, Arc<Line>>,
 }
 
 impl MemoryStore {
@@ -79,8 +101,17 @@ impl MemoryStore {
     /// An empty store whose faults follow from `seed`.
     pub fn with_faults(seed: u64, faults: Faults) -> MemoryStore {
         let rng = fastrand::Rng::with_seed(seed);
-        let medium = Medium { rows: BTreeMap::new(), incarnation: 0, crashes: 0, batches: 0, writes: 0, faults, rng };
-        MemoryStore { medium: Arc::new(Mutex::new(medium)), crashes: 0, seat: Seat::default() }
+        let medium = Medium {
+            rows: BTreeMap::new(),
+            incarnation: 0,
+            crashes: 0,
+            batches: 0,
+            writes: 0,
+            faults,
+            rng,
+            lines: BTreeMap::new(),
+        };
+        MemoryStore { medium: Arc::new(Mutex::new(medium)), crashes: 0, seat: Seat::default(), line: None }
     }
 
     /// Changes the faults from now on.
@@ -93,7 +124,23 @@ impl MemoryStore {
     pub fn crash(&self) -> MemoryStore {
         let mut medium = self.medium.lock();
         medium.crashes += 1;
-        MemoryStore { medium: self.medium.clone(), crashes: medium.crashes, seat: Seat::default() }
+        medium.lines.clear();
+        MemoryStore { medium: self.medium.clone(), crashes: medium.crashes, seat: Seat::default(), line: None }
+    }
+
+    /// A handle on the same rows for one more node of a cluster.
+    pub fn node(&self) -> MemoryStore {
+        MemoryStore { seat: Seat::default(), line: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// Cuts off a node's handle for good. Unless that `is_noticed`, the others must wait for its lease to end.
+    pub fn cut(&self, is_noticed: bool) {
+        self.line.iter().for_each(|line| *line.cut.lock() = Some(is_noticed));
+    }
+
+    /// Holds up all that a node's handle does, and then lets it through.
+    pub fn stall(&self, time: Duration) {
+        self.line.iter().for_each(|line| *line.stalled_until.lock() = Some(tokio::time::Instant::now() + time));
     }
 
     /// How many batches have landed.
@@ -108,7 +155,12 @@ impl MemoryStore {
 
     fn medium(&self) -> Result<MutexGuard<'_, Medium>, Error> {
         let medium = self.medium.lock();
-        if medium.crashes == self.crashes { Ok(medium) } else { Err(Error::unavailable("a simulated crash")) }
+        let is_cut = self.line.as_ref().is_some_and(|line| line.cut.lock().is_some());
+        if medium.crashes == self.crashes && !is_cut {
+            Ok(medium)
+        } else {
+            Err(Error::unavailable("a simulated crash"))
+        }
     }
 
     /// Runs `act` at a random moment within a random latency.
@@ -126,9 +178,26 @@ impl MemoryStore {
             (before, total.saturating_sub(before))
         };
         pause(before).await;
+        self.wait_out_stall().await;
         let result = act(&mut *self.medium()?);
         pause(after).await;
+        self.wait_out_stall().await;
         self.medium().and(result)
+    }
+
+    async fn wait_out_stall(&self) {
+        let until = self.line.as_ref().and_then(|line| *line.stalled_until.lock());
+        pause(until.map_or(Duration::ZERO, |until| until.saturating_duration_since(tokio::time::Instant::now()))).await;
+    }
+
+    async fn batch<T>(&self, write: impl FnOnce(&mut Medium) -> T) -> Result<T, Error> {
+        let act = |medium: &mut Medium| {
+            medium.strike(medium.faults.failed_batch, "a simulated failure of a batch")?;
+            let outcome = write(medium);
+            medium.batches += 1;
+            medium.strike(medium.faults.uncertain_batch, "a simulated loss of a batch's reply").map(|()| outcome)
+        };
+        self.slowly(|faults| &faults.sync_latency, act).await
     }
 
     async fn read<T>(&self, read: impl FnOnce(&Medium) -> Result<T, Error>) -> Result<T, Error> {
@@ -157,18 +226,31 @@ impl Medium {
         if self.rng.f64() < chance { Err(Error::unavailable(fault)) } else { Ok(()) }
     }
 
-    fn apply(&mut self, commit: Commit) -> Result<Verdict, Error> {
-        if !checks_hold(&commit.checks, |range, limit| scan(&self.rows, range, limit))? {
-            return Ok(Verdict::Refused);
-        }
-        for Write { key, value } in commit.writes {
+    fn write(&mut self, stamp: Stamp, writes: impl IntoIterator<Item = Write>) {
+        for Write { key, value } in writes {
             self.writes += 1;
             match value {
-                Some(value) => self.rows.insert(key, (commit.stamp, value)),
+                Some(value) => self.rows.insert(key, (stamp, value)),
                 None => self.rows.remove(&key),
             };
         }
-        Ok(Verdict::Accepted)
+    }
+
+    fn holds(&self, check: &Check) -> bool {
+        match check {
+            Check::Key(key, stamp) => self.rows.get(key).map(|(stamp, _)| *stamp) == *stamp,
+            Check::Range(range, digest) => {
+                Digest::of(&Vec::from_iter(range.walk(&self.rows, false).map(row))) == *digest
+            }
+        }
+    }
+
+    fn ring(&mut self, topic: u32) {
+        for (_, line) in self.lines.iter().filter(|(incarnation, _)| topic == EVERYONE || topic == **incarnation) {
+            if self.rng.f64() >= self.faults.lost_ring {
+                line.bells[usize::from(topic == EVERYONE)].notify_one();
+            }
+        }
     }
 }
 
@@ -186,10 +268,14 @@ impl Store for MemoryStore {
         &self.seat
     }
 
-    async fn acquire(&self) -> Result<Tenure, Error> {
-        let mut medium = self.medium()?;
+    async fn acquire(&self) -> Result<u32, Error> {
+        let medium = &mut *self.medium()?;
         medium.incarnation += 1;
-        Ok(Tenure { incarnation: medium.incarnation, fence: None })
+        if let Some(line) = &self.line {
+            medium.lines.retain(|_, other| !Arc::ptr_eq(other, line));
+            medium.lines.insert(medium.incarnation, line.clone());
+        }
+        Ok(medium.incarnation)
     }
 
     async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error> {
@@ -200,15 +286,12 @@ impl Store for MemoryStore {
         self.read(|medium| scan(&medium.rows, range, limit)).await
     }
 
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
-        let act = |medium: &mut Medium| {
-            medium.strike(medium.faults.failed_batch, "a simulated failure of a batch")?;
-            let verdicts = batch.into_iter().map(|commit| medium.apply(commit)).collect();
-            medium.batches += 1;
-            medium.strike(medium.faults.uncertain_batch, "a simulated loss of a batch's reply")?;
-            verdicts
-        };
-        self.slowly(|faults| &faults.sync_latency, act).await
+    async fn apply(&self, Commit { stamp, writes }: Commit) -> Result<(), Error> {
+        self.batch(|medium| medium.write(stamp, writes)).await
+    }
+
+    fn shared(&self) -> Option<&dyn Shared> {
+        self.line.as_ref().map(|_| self as _)
     }
 
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
@@ -221,6 +304,35 @@ impl Store for MemoryStore {
 
     async fn close(&self) -> Result<(), Error> {
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Shared for MemoryStore {
+    async fn judge(&self, stamp: Stamp, fence: Option<&Bytes>, batch: &[Proposal]) -> Result<Option<Vec<bool>>, Error> {
+        self.batch(|medium| {
+            fence.map_or(Some(()), |fence| medium.rows.get(fence).map(drop))?;
+            let verdicts = Vec::from_iter(batch.iter().map(|it| it.checks.iter().all(|check| medium.holds(check))));
+            for (Proposal { writes, private, rings, .. }, _) in batch.iter().zip(&verdicts).filter(|(_, holds)| **holds)
+            {
+                medium.write(stamp, writes.iter().chain(private).cloned());
+                rings.iter().for_each(|topic| medium.ring(*topic));
+            }
+            Some(verdicts)
+        })
+        .await
+    }
+
+    async fn disconnected(&self, incarnations: &[u32]) -> Result<Vec<u32>, Error> {
+        let has_ended = |medium: &Medium, it| medium.lines.get(&it).is_none_or(|line| *line.cut.lock() == Some(true));
+        self.read(|medium| Ok(incarnations.iter().copied().filter(|it| has_ended(medium, *it)).collect())).await
+    }
+
+    async fn rung(&self, for_everyone: bool) {
+        match &self.line {
+            Some(line) => line.bells[usize::from(for_everyone)].notified().await,
+            None => std::future::pending().await,
+        }
     }
 }
 

@@ -9,24 +9,7 @@ pub use self::memory::{Faults, MemoryStore};
 #[cfg(feature = "postgres")]
 pub use self::postgres::PostgresStore;
 pub use self::redb::{PowerCutDisk, RedbStore};
-use crate::{Check, Digest, Limit, Range, Row};
-
-/// Whether every check holds of the rows that `scan` finds.
-fn checks_hold<E>(checks: &[Check], scan: impl Fn(&Range, Limit) -> Result<Vec<Row>, E>) -> Result<bool, E> {
-    for check in checks {
-        let holds = match check {
-            Check::Key(key, stamp) => {
-                let only = Range { start: key.clone(), end: None }.through(key, false);
-                scan(&only, Limit::rows(1))?.first().map(|row| row.stamp) == *stamp
-            }
-            Check::Range(range, digest) => Digest::of(&scan(range, Limit::rows(usize::MAX))?) == *digest,
-        };
-        if !holds {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
+use crate::{Limit, Row};
 
 /// Takes from `rows` until `limit` is reached.
 fn take<E>(mut rows: impl Iterator<Item = Result<Row, E>>, limit: Limit) -> Result<Vec<Row>, E> {

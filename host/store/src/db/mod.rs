@@ -1,6 +1,7 @@
 //! Transactions and the commit pipeline, over any [`Store`].
 
 mod changes;
+mod cluster;
 mod overlay;
 mod pipeline;
 mod queues;
@@ -9,6 +10,7 @@ mod readers;
 mod scan;
 mod seat;
 mod txn;
+mod writer;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use self::changes::Changes;
+pub use self::cluster::{Board, Member, Members, Terms};
 use self::pipeline::{Pipeline, closed};
 pub use self::seat::Seat;
 pub use self::txn::Txn;
@@ -35,7 +38,7 @@ impl Mark {
     }
 }
 
-/// The sole writer of a [`Store`]. Clones share it.
+/// The writer of a [`Store`], or one of several if that is [shared](Store::shared). Clones share it.
 ///
 /// Once a batch or a read fails, it is dead: every operation on it and on its transactions returns
 /// [`Error::Unavailable`], and all that was not durable is gone. [`reopen`](Db::reopen) gives a new one.
@@ -60,8 +63,15 @@ struct Running {
 }
 
 impl Running {
-    async fn start(store: Arc<dyn Store>, inherited: Mark) -> Result<Running, Error> {
-        let (pipeline, writer) = seat::take(store, inherited).await?;
+    async fn start(store: Arc<dyn Store>, terms: Terms, former: Option<&Pipeline>) -> Result<Running, Error> {
+        let (pipeline, writer) = seat::take(store, terms, former).await?;
+        // A node that was killed a moment ago need hold up nothing.
+        let greeted = async {
+            let Some(members) = Members::of(&pipeline) else { return Ok(()) };
+            members.read().await?;
+            members.put_out_the_disconnected().await
+        };
+        greeted.await.map_err(|error| pipeline.fail(error))?;
         Ok(Running { pipeline, writer: Some(writer) })
     }
 
@@ -77,7 +87,12 @@ impl Running {
 impl Db {
     /// Takes over `store`, unless another `Db` is using it, and spawns the writer on the current tokio runtime.
     pub async fn open(store: Arc<dyn Store>) -> Result<Db, Error> {
-        let running = Running::start(store, Mark::default()).await?;
+        Db::open_on(store, Terms::default()).await
+    }
+
+    /// The same, with what holds if the store is shared.
+    pub async fn open_on(store: Arc<dyn Store>, terms: Terms) -> Result<Db, Error> {
+        let running = Running::start(store, terms, None).await?;
         Ok(Db(Arc::new(Handle { pipeline: running.pipeline.clone(), latest: Arc::new(Mutex::new(Some(running))) })))
     }
 
@@ -92,12 +107,13 @@ impl Db {
         if let Some((value, _)) = pipeline.live()?.overlay.get(key) {
             return Ok(value);
         }
-        let value = pipeline.fetch(key).await?;
-        pipeline.check().map(|()| value)
+        let row = pipeline.fetch(key).await?;
+        pipeline.check().map(|()| row.map(|row| row.value))
     }
 
     /// The latest visible rows in `range`, all as of one moment. They may not be durable yet.
     pub async fn scan(&self, range: Range, limit: Limit) -> Result<Vec<(Bytes, Bytes)>, Error> {
+        let range = self.pipeline().of_users(range);
         let (rows, _) = scan::scan(self.pipeline(), None, &mut Changes::default(), range, limit).await?;
         Ok(rows)
     }
@@ -121,7 +137,16 @@ impl Db {
     /// Asks for a batch, if need be, and waits until all that `mark` covers is durable. A mark from before a
     /// [`reopen`](Db::reopen) is refused.
     pub async fn durable(&self, mark: Mark) -> Result<(), Error> {
+        // Whoever waits is about to tell the world, and what this node has in memory may have been taken from it.
+        if let Some(members) = self.members().filter(|members| members.is_lapsed()) {
+            Box::pin(members.confirm()).await?;
+        }
         self.pipeline().durable(mark).await
+    }
+
+    /// Those that it shares its store with, if that can be shared.
+    pub fn members(&self) -> Option<Members<'_>> {
+        Members::of(self.pipeline())
     }
 
     /// Resolves when a batch or a read of the back end fails. Closing does not resolve it.
@@ -136,8 +161,9 @@ impl Db {
         let running = latest.as_mut().ok_or_else(closed)?;
         running.pipeline.fail(Error::unavailable("it was reopened"));
         running.join().await;
-        let last = running.pipeline.state().overlay.visible;
-        *running = Running::start(running.pipeline.store.clone(), last).await?;
+        let former = running.pipeline.clone();
+        let terms = former.membership.as_ref().map(|membership| membership.terms).unwrap_or_default();
+        *running = Running::start(former.store.clone(), terms, Some(&former)).await?;
         Ok(Db(Arc::new(Handle { pipeline: running.pipeline.clone(), latest: self.0.latest.clone() })))
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::Mark;
 use super::changes::{Change, Changes};
 use super::range_set::RangeSet;
-use crate::Range;
+use crate::{Range, Write};
 
 /// Roughly what a row of a batch costs in memory beyond its key and value.
 const ROW_OVERHEAD_BYTES: usize = 160;
@@ -126,11 +126,15 @@ impl Overlay {
         (self.flying.clone(), self.taken)
     }
 
-    /// Advances the watermark past the flying batch, which the back end now has.
-    pub fn land(&mut self) {
+    /// Advances the watermark past the flying batch, which the back end now has, with these writes after it.
+    pub fn land<'w>(&mut self, judged: impl Iterator<Item = &'w Write> + Clone) {
         let batch = mem::take(&mut self.flying);
         for Watch { range, landed } in self.watches.values_mut() {
             landed.extend(range.walk(&batch, false).map(|(key, version)| (key.clone(), version.clone())));
+            let judged = judged.clone().filter(|write| range.contains(&write.key));
+            landed.extend(
+                judged.map(|Write { key, value }| (key.clone(), Version { value: value.clone(), fresh: false })),
+            );
         }
         self.gaps = RangeSet::default();
         self.durable = self.taken;

@@ -1,36 +1,36 @@
-//! The state that transactions share, and the writer that makes it durable a batch at a time.
+//! The state that transactions share.
 
 use std::mem;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, OwnedMutexGuard};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::Notify;
 
 use super::Mark;
-use super::overlay::{Batch, Overlay};
+use super::changes::Changes;
+use super::cluster::{self, Docket, Membership, Ranks};
+use super::overlay::Overlay;
 use super::queues::Queues;
 use super::readers::Readers;
-use crate::{Commit, Error, Stamp, Store, Tenure, Verdict, Write};
-
-/// How long a commit that nobody waits for stays out of a batch.
-const LINGER: Duration = Duration::from_millis(5);
+use crate::{Error, Proposal, Range, Row, Store, Write};
 
 #[derive(Default)]
 pub struct State {
     pub overlay: Overlay,
     pub readers: Readers,
     pub queues: Queues,
+    pub docket: Docket,
+    pub ranks: Ranks,
+    /// Whether a transaction has written anything.
+    pub has_written: bool,
     /// The last batch that something has waited for.
-    wanted: Mark,
+    pub wanted: Mark,
     /// No more commits are taken, and the writer stops after the last batch.
-    closing: bool,
+    pub closing: bool,
 }
 
-enum End {
+pub enum End {
     Closed,
     Failed(Error),
 }
@@ -38,6 +38,8 @@ enum End {
 /// Waits use `Notify` because it wakes in a fixed order. A `watch` channel wakes in a random one.
 pub struct Pipeline {
     pub store: Arc<dyn Store>,
+    /// There if the store is shared.
+    pub membership: Option<Membership>,
     state: Mutex<State>,
     /// Set only while `state` is locked.
     end: OnceLock<End>,
@@ -51,9 +53,10 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(store: Arc<dyn Store>, inherited: Mark) -> Pipeline {
+    pub fn new(store: Arc<dyn Store>, inherited: Mark, membership: Option<Membership>) -> Pipeline {
         Pipeline {
             store,
+            membership,
             state: Mutex::new(State { overlay: Overlay::starting_at(inherited.next()), ..State::default() }),
             end: OnceLock::new(),
             inherited,
@@ -101,12 +104,41 @@ impl Pipeline {
     }
 
     /// Reads a row that is not in the overlay.
-    pub async fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>, Error> {
+    pub async fn fetch(&self, key: &[u8]) -> Result<Option<Row>, Error> {
         if key.is_empty() {
             return Ok(None);
         }
-        let row = self.store.get(key).await.map_err(|error| self.fail(error))?;
-        Ok(row.map(|row| row.value))
+        self.store.get(key).await.map_err(|error| self.fail(error))
+    }
+
+    /// The part of a range that its user may see.
+    pub fn of_users(&self, range: Range) -> Range {
+        if self.membership.is_some() { cluster::of_users(range) } else { range }
+    }
+
+    /// Writes rows that no transaction reads, in a batch that goes at once.
+    pub fn stage(&self, state: &mut State, writes: impl IntoIterator<Item = Write>, ring: Option<u32>) -> Mark {
+        let (mut changes, mark) = (Changes::default(), self.hurry(state));
+        writes.into_iter().for_each(|Write { key, value }| changes.set(key, value, false, false));
+        state.overlay.publish(changes, mark);
+        state.docket.rings.extend(ring);
+        mark
+    }
+
+    /// Has the store judge a proposal. The flag has the verdict once the mark is durable.
+    pub fn propose(&self, state: &mut State, proposal: Proposal) -> (Mark, Arc<AtomicBool>) {
+        let mark = self.hurry(state);
+        (mark, state.docket.propose(proposal, mark))
+    }
+
+    /// Joins the pending batch, and asks for it.
+    fn hurry(&self, state: &mut State) -> Mark {
+        state.overlay.visible = state.overlay.taken.next();
+        if state.wanted < state.overlay.visible {
+            state.wanted = state.overlay.visible;
+            self.work.notify_one();
+        }
+        state.wanted
     }
 
     pub async fn durable(&self, mark: Mark) -> Result<(), Error> {
@@ -157,7 +189,7 @@ impl Pipeline {
         self.check().err().unwrap_or(error)
     }
 
-    fn stop(&self, end: End) {
+    pub fn stop(&self, end: End) {
         let mut state = self.state();
         if self.end.set(end).is_err() {
             return;
@@ -169,89 +201,15 @@ impl Pipeline {
         drop(state);
         drop(discarded);
         self.work.notify_one();
-        self.landed.iter().chain([&self.ended]).for_each(Notify::notify_waiters);
+        let board_read = self.membership.as_ref().map(|membership| &membership.board_read);
+        self.landed.iter().chain([&self.ended]).chain(board_read).for_each(Notify::notify_waiters);
     }
 
-    fn landed(&self, mark: Mark) -> &Notify {
+    pub fn landed(&self, mark: Mark) -> &Notify {
         &self.landed[(mark.0 % 2) as usize]
     }
 }
 
 pub fn closed() -> Error {
     Error::unavailable("it is closed")
-}
-
-/// The one task that writes to the back end.
-pub struct Writer {
-    pub pipeline: Arc<Pipeline>,
-    pub tenure: Tenure,
-    /// Keeps the next writer waiting.
-    pub _writing: OwnedMutexGuard<()>,
-}
-
-impl Writer {
-    pub async fn run(self) {
-        match self.write_batches().await {
-            Ok(()) => self.pipeline.stop(End::Closed),
-            Err(error) => drop(self.pipeline.fail(error)),
-        }
-    }
-
-    async fn write_batches(&self) -> Result<(), Error> {
-        while let Some((batch, mark)) = self.next_batch().await? {
-            if !batch.is_empty() {
-                self.write(&batch, mark).await?;
-            }
-            self.pipeline.state().overlay.land();
-            self.pipeline.landed(mark).notify_waiters();
-        }
-        Ok(())
-    }
-
-    /// Waits until a batch is due. `None` means that the pipeline is closing and all is written.
-    async fn next_batch(&self) -> Result<Option<(Arc<Batch>, Mark)>, Error> {
-        let mut deadline = None;
-        loop {
-            {
-                let mut state = self.pipeline.state();
-                self.pipeline.check()?;
-                if state.overlay.is_dirty() {
-                    let now = Instant::now();
-                    if state.closing
-                        || state.wanted > state.overlay.taken
-                        || now >= *deadline.get_or_insert(now + LINGER)
-                    {
-                        return Ok(Some(state.overlay.take()));
-                    }
-                } else if state.closing {
-                    return Ok(None);
-                }
-            }
-            let work = self.pipeline.work.notified();
-            match deadline {
-                Some(deadline) => timeout_at(deadline, work).await.unwrap_or(()),
-                None => work.await,
-            }
-        }
-    }
-
-    /// A sole writer has validated its commits already, so they go as one, with no check but the fence.
-    async fn write(&self, batch: &Batch, mark: Mark) -> Result<(), Error> {
-        let commit = Commit {
-            stamp: Stamp { incarnation: self.tenure.incarnation, sequence: mark.0 },
-            checks: self.tenure.fence.iter().cloned().collect(),
-            writes: batch.iter().map(|(key, row)| Write { key: key.clone(), value: row.value.clone() }).collect(),
-        };
-        match self.pipeline.store.apply(vec![commit]).await?[..] {
-            [Verdict::Accepted] => Ok(()),
-            _ => Err(Error::unavailable("another process has taken it over")),
-        }
-    }
-}
-
-impl Drop for Writer {
-    /// Nobody is left waiting if the task is cancelled, as when its runtime shuts down.
-    fn drop(&mut self) {
-        self.pipeline.fail(Error::unavailable("its writer was stopped"));
-    }
 }

@@ -12,6 +12,10 @@ use crate::Range;
 pub struct RangeSet(BTreeMap<Bytes, Range>);
 
 impl RangeSet {
+    pub fn iter(&self) -> impl Iterator<Item = &Range> {
+        self.0.values()
+    }
+
     pub fn contains(&self, key: &[u8]) -> bool {
         self.around(key).is_some()
     }

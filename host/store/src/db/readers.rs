@@ -126,7 +126,7 @@ impl Readers {
         self.by_key.at(key).chain(scanners.filter(|(ticket, _)| self.has_read(*ticket, key)))
     }
 
-    fn doom(&mut self, ticket: Ticket, site: Site) {
+    pub fn doom(&mut self, ticket: Ticket, site: Site) {
         let mut reader = self.open.remove(&ticket).unwrap_or_default();
         self.unfile(ticket, &mut reader);
         reader.lost_at = Some(site);

@@ -7,10 +7,11 @@ use bytes::Bytes;
 
 use super::Mark;
 use super::changes::Changes;
+use super::cluster::Reads;
 use super::overlay::{Batch, Overlay};
 use super::pipeline::Pipeline;
 use super::readers::Ticket;
-use crate::{Error, Limit, Range, Row};
+use crate::{Digest, Error, Limit, Range, Row};
 
 /// A scan that begins by walking this many deleted rows notes a gap for the next.
 const DELETIONS_WORTH_A_GAP: usize = 8;
@@ -18,7 +19,7 @@ const DELETIONS_WORTH_A_GAP: usize = 8;
 /// Scans as the transaction `reader`, whose changes are `own`. Returns the rows and what they rest on.
 pub async fn scan(
     pipeline: &Pipeline,
-    reader: Option<Ticket>,
+    mut reader: Option<(Ticket, &mut Reads)>,
     own: &mut Changes,
     range: Range,
     limit: Limit,
@@ -27,24 +28,37 @@ pub async fn scan(
     let mut fetch = Fetch::begin(pipeline, &range, limit)?;
     loop {
         fetch.more().await?;
-        let mut state = pipeline.live()?;
-        if reader.is_some_and(|ticket| state.readers.is_doomed(ticket)) {
-            return Err(Error::Conflict);
-        }
-        if limit.rows == 0 || range.is_empty() {
-            return Ok(Default::default());
-        }
-        let Some(found) = merge(&state.overlay, own, &fetch, &range, limit) else { continue };
-        if let Some(gap) = found.shared_gap.range(&found.covered, limit.reverse) {
-            state.overlay.gaps.add(gap);
-        }
-        if let Some(gap) = found.own_gap.range(&found.covered, limit.reverse) {
-            own.gaps.add(gap);
-        }
-        if let Some(ticket) = reader {
-            state.readers.read_range(ticket, found.covered);
-        }
-        return Ok((found.rows, found.mark));
+        let deciding = {
+            let mut state = pipeline.live()?;
+            if reader.as_ref().is_some_and(|(ticket, _)| state.readers.is_doomed(*ticket)) {
+                return Err(Error::Conflict);
+            }
+            if limit.rows == 0 || range.is_empty() {
+                return Ok(Default::default());
+            }
+            let Some(found) = merge(&state.overlay, own, &fetch, &range, limit) else { continue };
+            // Another node can write into a gap at any time.
+            if let Some(gap) =
+                found.shared_gap.range(&found.covered, limit.reverse).filter(|_| pipeline.membership.is_none())
+            {
+                state.overlay.gaps.add(gap);
+            }
+            let Some((ticket, reads)) = &mut reader else { return Ok((found.rows, found.mark)) };
+            state.readers.read_range(*ticket, found.covered.clone());
+            match state.docket.deciding_in(&found.covered) {
+                Some(batch) => batch,
+                None => {
+                    drop(state);
+                    found.own_gap.range(&found.covered, limit.reverse).into_iter().for_each(|gap| own.gaps.add(gap));
+                    if pipeline.membership.as_ref().is_some_and(|it| it.terms.is_contested_range(&range)) {
+                        reads.add_range(found.covered.clone(), fetch.digest(&found.covered), fetch.queries);
+                    }
+                    return Ok((found.rows, found.mark));
+                }
+            }
+        };
+        pipeline.durable(deciding).await?;
+        fetch = Fetch::begin(pipeline, &range, limit)?;
     }
 }
 
@@ -56,6 +70,7 @@ struct Fetch<'a> {
     /// What has not been fetched, unless that is nothing.
     rest: Option<Range>,
     page: Limit,
+    queries: usize,
 }
 
 impl<'a> Fetch<'a> {
@@ -65,7 +80,11 @@ impl<'a> Fetch<'a> {
         overlay.watch(watch, range.clone());
         // The back end's rows in a gap are all deleted, and any written there later will be in the overlay.
         let rest = overlay.gaps.skip(range, page.reverse).unwrap_or_else(|| range.clone());
-        Ok(Fetch { pipeline, watch, rows: Vec::new(), rest: (!rest.is_empty()).then_some(rest), page })
+        Ok(Fetch { pipeline, watch, rows: Vec::new(), rest: (!rest.is_empty()).then_some(rest), page, queries: 0 })
+    }
+
+    fn digest(&self, covered: &Range) -> Digest {
+        Digest::of(crate::range::directed(self.rows.iter().filter(|row| covered.contains(&row.key)), self.page.reverse))
     }
 
     async fn more(&mut self) -> Result<(), Error> {
@@ -75,6 +94,7 @@ impl<'a> Fetch<'a> {
             self.rest = rows.last().map(|last| rest.beyond(&last.key, self.page.reverse));
         }
         self.rows.extend(rows);
+        self.queries += 1;
         // Each page is merged from the start again, so doubling keeps the whole linear.
         self.page.rows = self.page.rows.saturating_mul(2).max(DELETIONS_WORTH_A_GAP);
         self.page.bytes = self.page.bytes.saturating_mul(2).max(1);

@@ -32,6 +32,7 @@ macro_rules! transact {
         }
     }};
 }
+pub(crate) use transact;
 
 /// Adds one to each key, letting others run after each read.
 pub async fn increment(db: &Db, keys: &[&str]) -> u64 {

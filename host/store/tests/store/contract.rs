@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use sprag_store::Verdict::{Accepted, Refused};
 use sprag_store::testing::PowerCutDisk;
 use sprag_store::*;
 
@@ -42,8 +41,6 @@ contract!(
     keeps_rows_and_stamps,
     takes_any_bytes,
     scans_within_limits,
-    judges_key_checks_in_order,
-    judges_range_checks,
     a_snapshot_stays_as_it_was,
     outlasts_a_close,
     counts_exactly_under_a_db,
@@ -54,13 +51,16 @@ pub fn stamp(sequence: u64) -> Stamp {
     Stamp { incarnation: 1, sequence }
 }
 
-pub fn commit(sequence: u64, checks: Vec<Check>, writes: &[(&str, Option<&str>)]) -> Commit {
+pub fn writes(rows: &[(&str, Option<&str>)]) -> Vec<Write> {
     let bytes = |text: &str| Bytes::from(text.to_owned());
-    let writes = writes.iter().map(|(key, value)| Write { key: bytes(key), value: value.map(bytes) }).collect();
-    Commit { stamp: stamp(sequence), checks, writes }
+    rows.iter().map(|(key, value)| Write { key: bytes(key), value: value.map(bytes) }).collect()
 }
 
-async fn keys(store: &impl Store, range: Range, limit: Limit) -> String {
+pub fn commit(sequence: u64, rows: &[(&str, Option<&str>)]) -> Commit {
+    Commit { stamp: stamp(sequence), writes: writes(rows) }
+}
+
+pub async fn keys(store: &impl Store, range: Range, limit: Limit) -> String {
     let rows = store.scan(&range, limit).await.unwrap();
     rows.iter().map(|row| str::from_utf8(&row.key).unwrap()).collect::<Vec<_>>().join(" ")
 }
@@ -68,9 +68,9 @@ async fn keys(store: &impl Store, range: Range, limit: Limit) -> String {
 async fn a_snapshot_stays_as_it_was(store: impl Store) {
     store.acquire().await.unwrap();
     let empty = store.snapshot().await.unwrap();
-    store.apply(vec![commit(1, vec![], &[("a", Some("1")), ("b", Some("1"))])]).await.unwrap();
+    store.apply(commit(1, &[("a", Some("1")), ("b", Some("1"))])).await.unwrap();
     let (before, snapshot) = (store.scan(&Range::default(), ALL).await.unwrap(), store.snapshot().await.unwrap());
-    store.apply(vec![commit(2, vec![], &[("a", None), ("b", Some("2")), ("c", Some("2"))])]).await.unwrap();
+    store.apply(commit(2, &[("a", None), ("b", Some("2")), ("c", Some("2"))])).await.unwrap();
     assert_eq!(snapshot.scan(&Range::default(), ALL).await, Ok(before));
     assert_eq!(empty.scan(&Range::default(), ALL).await, Ok(vec![]));
 }
@@ -79,12 +79,8 @@ async fn keeps_rows_and_stamps(store: impl Store) {
     store.acquire().await.unwrap();
     assert_eq!(store.get(b"a").await, Ok(None));
     assert_eq!(store.scan(&Range::default(), ALL).await, Ok(vec![]));
-    assert_eq!(store.apply(vec![]).await, Ok(vec![]));
-    let batch = vec![
-        commit(1, vec![], &[("c", Some("1")), ("a", Some("1")), ("b", Some("1"))]),
-        commit(2, vec![], &[("a", Some("2")), ("b", None), ("never", None)]),
-    ];
-    assert_eq!(store.apply(batch).await, Ok(vec![Accepted, Accepted]));
+    store.apply(commit(1, &[("c", Some("1")), ("a", Some("1")), ("b", Some("1"))])).await.unwrap();
+    store.apply(commit(2, &[("a", Some("2")), ("b", None), ("never", None)])).await.unwrap();
     let a = Row { key: "a".into(), value: "2".into(), stamp: stamp(2) };
     let c = Row { key: "c".into(), value: "1".into(), stamp: stamp(1) };
     assert_eq!(store.get(b"a").await, Ok(Some(a.clone())));
@@ -105,7 +101,7 @@ async fn takes_any_bytes(store: impl Store) {
     ];
     for (key, value) in rows.clone() {
         let writes = vec![Write { key: key.into(), value: Some(value.into()) }];
-        store.apply(vec![Commit { stamp: stamp(u64::MAX), checks: vec![], writes }]).await.unwrap();
+        store.apply(Commit { stamp: stamp(u64::MAX), writes }).await.unwrap();
     }
     rows.sort();
     let found = store.scan(&Range::default(), ALL).await.unwrap();
@@ -117,7 +113,7 @@ async fn takes_any_bytes(store: impl Store) {
 async fn scans_within_limits(store: impl Store) {
     store.acquire().await.unwrap();
     let rows = ["a", "b1", "b2", "b3", "c"].map(|key| (key, Some("xyz")));
-    store.apply(vec![commit(1, vec![], &rows)]).await.unwrap();
+    store.apply(commit(1, &rows)).await.unwrap();
     let b = || Range::prefix(b"b");
     for (range, limit, expected) in [
         (b(), ALL, "b1 b2 b3"),
@@ -139,53 +135,14 @@ async fn scans_within_limits(store: impl Store) {
     }
 }
 
-async fn judges_key_checks_in_order(store: impl Store) {
-    store.acquire().await.unwrap();
-    let a_is = |sequence: Option<u64>| Check::Key("a".into(), sequence.map(stamp));
-    let batch = vec![
-        commit(1, vec![a_is(None)], &[("a", Some("1"))]),
-        commit(2, vec![a_is(None)], &[("a", Some("2")), ("lost", Some("2"))]),
-        commit(3, vec![a_is(Some(2))], &[("built on the lost one", Some("3"))]),
-        commit(4, vec![a_is(Some(1)), Check::Key("b".into(), Some(stamp(1)))], &[("a", None)]),
-        commit(5, vec![a_is(Some(1)), Check::Key("b".into(), None)], &[("b", Some("5"))]),
-        commit(6, vec![a_is(Some(1))], &[]),
-        commit(7, vec![a_is(Some(9))], &[]),
-    ];
-    assert_eq!(store.apply(batch).await, Ok(vec![Accepted, Refused, Refused, Refused, Accepted, Accepted, Refused]));
-    assert_eq!(keys(&store, Range::default(), ALL).await, "a b");
-    store.acquire().await.unwrap();
-    assert_eq!(keys(&store, Range::default(), ALL).await, "a b");
-}
-
-async fn judges_range_checks(store: impl Store) {
-    store.acquire().await.unwrap();
-    store.apply(vec![commit(1, vec![], &[("b1", Some("")), ("b3", Some(""))])]).await.unwrap();
-    let changes = [
-        (Range::prefix(b"b"), ("c", Some("")), Accepted),
-        (Range::prefix(b"b"), ("b2", Some("")), Refused),
-        (Range::prefix(b"b"), ("b1", Some("")), Refused),
-        (Range::prefix(b"b"), ("b3", None), Refused),
-        (Range::prefix(b"e"), ("d", Some("")), Accepted),
-        (Range::prefix(b"e"), ("e", Some("")), Refused),
-        (Range::default(), ("absent", None), Accepted),
-        (Range::default(), ("z", Some("")), Refused),
-    ];
-    for (sequence, (range, write, verdict)) in (2..).zip(changes) {
-        let check = Check::Range(range.clone(), Digest::of(&store.scan(&range, ALL).await.unwrap()));
-        let batch = vec![commit(sequence, vec![check.clone()], &[write]), commit(sequence, vec![check], &[])];
-        assert_eq!(store.apply(batch).await, Ok(vec![Accepted, verdict]), "{range:?} {write:?}");
-    }
-}
-
 async fn outlasts_a_close(store: impl Store) {
     let first = store.acquire().await.unwrap();
     for (sequence, key) in [(1, "a"), (2, "b")] {
-        let batch = vec![commit(sequence, first.fence.iter().cloned().collect(), &[(key, Some(""))])];
-        assert_eq!(store.apply(batch).await, Ok(vec![Accepted]));
+        store.apply(commit(sequence, &[(key, Some(""))])).await.unwrap();
     }
     store.close().await.unwrap();
     store.close().await.unwrap();
-    assert!(store.acquire().await.unwrap().incarnation > first.incarnation);
+    assert!(store.acquire().await.unwrap() > first);
     assert_eq!(keys(&store, Range::default(), ALL).await, "a b");
 }
 

@@ -9,6 +9,7 @@ mod model;
 mod pipeline;
 mod postgres;
 mod power_cut;
+mod sharing;
 mod transactions;
 
 use std::sync::Arc;

@@ -1,13 +1,11 @@
 //! What only a shared database has to get right.
 
-use std::sync::Arc;
-
 use sprag_store::*;
 use tokio::task::JoinSet;
 use tokio_postgres::{Client, NoTls};
 
-use crate::contract::commit;
-use crate::{ALL, dump, is_unavailable, open, save};
+use crate::contract::{stamp, writes};
+use crate::{ALL, dump, open, save};
 
 fn url() -> String {
     std::env::var("SPRAG_TEST_POSTGRES").expect(
@@ -39,63 +37,33 @@ async fn named(namespace: &str) -> Db {
     open(PostgresStore::connect(&url_with(&format!("application_name={namespace}")), namespace).await.unwrap()).await
 }
 
-/// Ends the connection that holds the lock of a `named` one, and leaves its others.
+/// Ends the connection that a `named` one writes on, and leaves its others.
 async fn cut_writer(namespace: &str) {
     let cut = "SELECT pg_terminate_backend(pid, 10000) FROM pg_locks JOIN pg_stat_activity USING (pid) \
-               WHERE locktype = 'advisory' AND application_name = $1";
+               WHERE locktype = 'advisory' AND objsubid = 2 AND mode = 'ShareLock' AND application_name = $1";
     assert_eq!(administrator().await.execute(cut, &[&namespace]).await.unwrap(), 1);
 }
 
 #[tokio::test]
-async fn a_namespace_has_one_writer_and_its_own_rows() {
+async fn a_namespace_has_its_own_rows_and_members() {
     let name = namespace();
-    let db = open(connect(&name).await).await;
+    let (db, other) = (open(connect(&name).await).await, open(connect(&format!("{name}'; --")).await).await);
     save(&db, "a", "1").await.unwrap();
-    let error = Db::open(Arc::new(connect(&name).await)).await.err().unwrap();
-    assert!(matches!(&error, Error::Locked { place } if place.contains(&name)), "{error}");
-    assert_eq!(dump(&open(connect(&format!("{name}'; --")).await).await).await, "");
-    save(&db, "b", "2").await.unwrap();
-    db.close().await.unwrap();
-    assert_eq!(dump(&open(connect(&name).await).await).await, "a=1 b=2");
+    assert_eq!((dump(&other).await, other.members().unwrap().board().members.len()), (String::new(), 1));
+    assert_eq!(dump(&open(connect(&name).await).await).await, "a=1");
 }
 
 #[tokio::test]
-async fn reopen_reconnects() {
+async fn one_whose_connection_has_ended_is_put_out_at_once_and_can_join_again() {
     let name = namespace();
     let db = named(&name).await;
     save(&db, "a", "1").await.unwrap();
     cut_writer(&name).await;
+    assert_eq!(open(connect(&name).await).await.members().unwrap().board().members.len(), 1);
     assert_eq!(save(&db, "lost", "").await, Err(db.failed().await));
     let db = db.reopen().await.unwrap();
     save(&db, "b", "2").await.unwrap();
     assert_eq!(dump(&db).await, "a=1 b=2");
-}
-
-#[tokio::test]
-async fn a_replaced_writer_can_neither_read_nor_come_back() {
-    for by_scan in [false, true] {
-        let name = namespace();
-        let old = named(&name).await;
-        cut_writer(&name).await;
-        let new = open(connect(&name).await).await;
-        save(&new, "a", "1").await.unwrap();
-        let read =
-            if by_scan { old.scan(Range::default(), ALL).await.map(drop) } else { old.get(b"a").await.map(drop) };
-        assert!(read.unwrap_err().to_string().contains("taken it over"));
-        assert!(matches!(old.reopen().await, Err(Error::Locked { .. })));
-        save(&new, "b", "2").await.unwrap();
-    }
-}
-
-#[tokio::test]
-async fn the_fence_refuses_a_batch_from_a_replaced_writer() {
-    let name = namespace();
-    let old = open(connect(&name).await).await;
-    // As a successor would have left it, while the old writer's connection still works.
-    let take_over = "UPDATE sprag_rows SET stamp = '\\x000000020000000000000000' WHERE namespace = $1 AND key = ''";
-    assert_eq!(administrator().await.execute(take_over, &[&name]).await.unwrap(), 1);
-    assert!(is_unavailable(save(&old, "late", "").await));
-    assert_eq!(connect(&name).await.get(b"late").await, Ok(None));
 }
 
 #[tokio::test]
@@ -117,8 +85,13 @@ async fn concurrent_writers_are_judged_as_if_one_at_a_time() {
                         "key" => (format!("key{count}"), Check::Key(format!("key{count}").into(), None)),
                         _ => (format!("range{sequence}"), Check::Range(range, Digest::of(&rows))),
                     };
-                    let verdicts = store.apply(vec![commit(sequence, vec![check], &[(&key, Some(&count))])]).await;
-                    accepted += usize::from(verdicts.unwrap() == [Verdict::Accepted]);
+                    let batch = [Proposal {
+                        checks: vec![check],
+                        writes: writes(&[(&key, Some(&count))]),
+                        ..Proposal::default()
+                    }];
+                    accepted +=
+                        usize::from(store.judge(stamp(sequence), None, &batch).await.unwrap() == Some(vec![true]));
                 }
             }
         });
@@ -135,20 +108,49 @@ async fn concurrent_writers_are_judged_as_if_one_at_a_time() {
 }
 
 #[tokio::test]
-async fn the_schema_is_created_once_and_a_newer_one_is_refused() {
-    let (schema, administrator) = (namespace(), administrator().await);
-    administrator.batch_execute(&format!("CREATE SCHEMA {schema}")).await.unwrap();
-    let url = url_with(&format!("options=-csearch_path%3D{schema}"));
-    let mut nodes = JoinSet::new();
-    for url in vec![url.clone(); 6] {
-        nodes.spawn(async move { PostgresStore::connect(&url, "sprag").await.map(drop) });
-    }
-    assert_eq!(nodes.join_all().await, vec![Ok(()); 6]);
+async fn nodes_that_start_at_once_create_or_migrate_the_schema_once_and_refuse_a_newer_one() {
+    let older = concat!(include_str!("../../src/backend/postgres/formats/1.sql"), "
+        INSERT INTO sprag_rows VALUES ('sprag', 'a', '\\x000000010000000000000001', '1'), ('sprag', '', '\\x000000010000000000000000', '');
+        CREATE FUNCTION sprag_apply() RETURNS integer LANGUAGE sql AS 'SELECT 1';");
+    for (before, rows) in [("", ""), (older, "a=1")] {
+        let (schema, administrator) = (namespace(), administrator().await);
+        administrator
+            .batch_execute(&format!("CREATE SCHEMA {schema}; SET search_path = {schema}; {before}"))
+            .await
+            .unwrap();
+        let url = url_with(&format!("options=-csearch_path%3D{schema}"));
+        let mut nodes = JoinSet::new();
+        for url in vec![url.clone(); 6] {
+            nodes.spawn(async move { dump(&open(PostgresStore::connect(&url, "sprag").await.unwrap()).await).await });
+        }
+        assert_eq!(nodes.join_all().await, vec![rows; 6]);
+        assert!(administrator.batch_execute("SELECT sprag_apply()").await.is_err());
 
-    administrator.batch_execute(&format!("UPDATE {schema}.sprag_format SET version = 2")).await.unwrap();
-    let refused = PostgresStore::connect(&url, "sprag").await;
-    administrator.batch_execute(&format!("DROP SCHEMA {schema} CASCADE")).await.unwrap();
-    assert!(matches!(refused, Err(Error::NewerFormat { found: 2, supported: 1, .. })));
+        administrator.batch_execute("UPDATE sprag_format SET version = 3").await.unwrap();
+        let refused = PostgresStore::connect(&url, "sprag").await;
+        assert!(matches!(refused, Err(Error::NewerFormat { found: 3, supported: 2, .. })));
+    }
+}
+
+#[tokio::test]
+async fn a_missing_privilege_is_named_and_nothing_is_half_created() {
+    let (name, administrator) = (namespace(), administrator().await);
+    let run = async |sql: &str| administrator.batch_execute(&sql.replace("NAME", &name)).await;
+    run("CREATE SCHEMA NAME; CREATE ROLE NAME LOGIN PASSWORD 'pw'; GRANT USAGE ON SCHEMA NAME TO NAME").await.unwrap();
+    let as_owner = url_with(&format!("options=-csearch_path%3D{name}"));
+    let refusal = async || {
+        PostgresStore::connect(&format!("{as_owner}&user={name}&password=pw"), "sprag")
+            .await
+            .err()
+            .map(|it| it.to_string())
+    };
+    assert!(refusal().await.unwrap().contains("its tables cannot be created: permission denied for schema"));
+    assert!(run("SELECT FROM NAME.sprag_format").await.is_err());
+    PostgresStore::connect(&as_owner, "sprag").await.unwrap();
+    run("GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA NAME TO NAME").await.unwrap();
+    assert!(refusal().await.unwrap().contains("needs UPDATE, DELETE on sprag_rows"));
+    run("GRANT UPDATE, DELETE ON NAME.sprag_rows TO NAME").await.unwrap();
+    assert_eq!(refusal().await, None);
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ impl Store for Counting {
         self.0.seat()
     }
 
-    async fn acquire(&self) -> Result<Tenure, Error> {
+    async fn acquire(&self) -> Result<u32, Error> {
         self.0.acquire().await
     }
     async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error> {
@@ -99,8 +99,8 @@ impl Store for Counting {
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
         self.0.scan(range, limit).await.inspect(|rows| _ = self.1.fetch_add(rows.len(), Ordering::Relaxed))
     }
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
-        self.0.apply(batch).await
+    async fn apply(&self, commit: Commit) -> Result<(), Error> {
+        self.0.apply(commit).await
     }
     async fn snapshot(&self) -> Result<Box<dyn sprag_store::Snapshot>, Error> {
         self.0.snapshot().await

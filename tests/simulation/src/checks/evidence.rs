@@ -89,8 +89,11 @@ impl Evidence {
             effects.push(letter.data.to()?);
         }
         engine.close(Duration::from_secs(1)).await?;
-        let read_disk = async || world.machine.disk().scan(&Range::default(), Limit::rows(usize::MAX)).await;
-        let (rows, engine) = (read_disk().await?, world.open().await?);
+        // The rows before these are the store's own.
+        let read_disk = async || {
+            world.machine.disk().scan(&Range { start: vec![1].into(), end: None }, Limit::rows(usize::MAX)).await
+        };
+        let (rows, engine) = (read_disk().await?, world.open(0).await?);
         engine.archive().await?;
         engine.close(Duration::ZERO).await?;
         let rows_after_purge = read_disk().await?;

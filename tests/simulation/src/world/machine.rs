@@ -1,4 +1,4 @@
-//! The machine that the engine runs on, with its disk and its power switch.
+//! The machines that engines run on, with their disk and their power switches.
 
 use std::{
     sync::{
@@ -27,15 +27,24 @@ const EPOCH: u64 = 1_800_000_000_000;
 /// An engine that spins keeps simulated time from passing, so only its looks at the clock can give it away.
 const MOST_CLOCK_READINGS: u32 = 300_000;
 
+const LEASE: Duration = Duration::from_millis(200);
+
 pub struct Machine {
     disk: Mutex<MemoryStore>,
-    running: Mutex<Option<Running>>,
+    nodes: Vec<Mutex<Node>>,
     restarts: AtomicU32,
     clock_readings: AtomicU32,
     /// Cancelled when the faults stop.
     pub calm: CancellationToken,
     /// Cancelled if the engine spins.
     pub spinning: CancellationToken,
+}
+
+#[derive(Default)]
+struct Node {
+    /// Its handle on the disk.
+    store: MemoryStore,
+    running: Option<Running>,
 }
 
 #[derive(Clone)]
@@ -45,33 +54,48 @@ struct Running {
 }
 
 impl Machine {
-    pub fn new(seed: u64) -> Self {
-        let (running, restarts, clock_readings, calm, spinning) = Default::default();
+    pub fn new(seed: u64, nodes: usize) -> Self {
+        let (restarts, clock_readings, calm, spinning) = Default::default();
         let disk = MemoryStore::with_faults(seed, Faults::default()).into();
-        Self { disk, running, restarts, clock_readings, calm, spinning }
+        Self { disk, nodes: (0..nodes).map(|_| Mutex::default()).collect(), restarts, clock_readings, calm, spinning }
     }
 
     pub fn disk(&self) -> MemoryStore {
         self.disk.lock().clone()
     }
 
-    /// Whatever is not yet on the disk is lost.
-    pub fn cut_power(&self) {
-        let running = self.running.lock().take();
+    fn running(&self, node: usize) -> Option<Running> {
+        self.nodes[node].lock().running.clone()
+    }
+
+    /// Whatever a node has not yet written is lost. Unless that `is_noticed`, the others wait for its lease to end.
+    fn cut_power_of(&self, node: usize, is_noticed: bool) {
+        let Node { store, running } = std::mem::take(&mut *self.nodes[node].lock());
+        store.cut(is_noticed);
         running.into_iter().for_each(|running| running.power_cut.cancel());
-        let mut disk = self.disk.lock();
-        *disk = disk.crash();
+        if self.nodes.len() == 1 {
+            let mut disk = self.disk.lock();
+            *disk = disk.crash();
+        }
+    }
+
+    pub fn cut_power(&self) {
+        (0..self.nodes.len()).for_each(|node| self.cut_power_of(node, true));
     }
 }
 
 impl World {
-    /// Makes a request of the engine. A power cut breaks the connection.
+    fn any_node(&self) -> usize {
+        if self.weather.nodes == 1 { 0 } else { self.dice.roll(0..=self.weather.nodes as u32 - 1) as usize }
+    }
+
+    /// Makes a request of any engine. A power cut breaks the connection.
     pub async fn call<T, F>(&self, request: impl FnOnce(Engine) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
         let down = || Error::Unavailable("the machine is down".into());
-        let Running { engine, power_cut } = self.machine.running.lock().clone().ok_or_else(down)?;
+        let Running { engine, power_cut } = self.machine.running(self.any_node()).ok_or_else(down)?;
         let answer = power_cut.run_until_cancelled(request(engine)).await.ok_or_else(down)?;
         match &answer {
             Ok(_) => self.tempt_fate(),
@@ -86,9 +110,13 @@ impl World {
 
     /// Perhaps cuts the power, as the moment after the engine has told someone something is the worst for that.
     pub fn tempt_fate(&self) {
-        let is_up = self.machine.running.lock().is_some();
-        if is_up && self.weather.graceful < 100 && self.dice.chance(8) && self.may_restart() {
-            self.crash();
+        let node = self.any_node();
+        if self.machine.running(node).is_some()
+            && self.weather.graceful < 100
+            && self.dice.chance(8)
+            && self.may_restart()
+        {
+            self.crash(node);
         }
     }
 
@@ -96,15 +124,22 @@ impl World {
         !self.machine.calm.is_cancelled() && self.machine.restarts.fetch_add(1, Relaxed) < self.weather.restarts
     }
 
-    fn crash(&self) {
-        self.trace("crash");
-        self.count("crash");
+    fn crash(&self, node: usize) {
         self.log.lock().had_outage = true;
-        self.machine.cut_power();
+        let is_in_cluster = self.weather.nodes > 1;
+        if is_in_cluster && self.dice.chance(40) {
+            let time = self.dice.pick([LEASE / 2, LEASE * 3 / 2, LEASE * 3]);
+            self.trace(format_args!("node {node} is cut off for {time:?}"));
+            self.count("stalled node");
+            return self.machine.nodes[node].lock().store.stall(time);
+        }
+        self.trace(format_args!("crash of node {node}"));
+        self.count(if is_in_cluster { "crash in a cluster" } else { "crash" });
+        self.machine.cut_power_of(node, is_in_cluster && self.dice.chance(50));
     }
 
     /// Opens an engine on what the disk holds. It runs nothing yet.
-    pub async fn open(self: &Arc<Self>) -> Result<Engine, Error> {
+    pub async fn open(self: &Arc<Self>, node: usize) -> Result<Engine, Error> {
         let world = self.clone();
         let clock = move || {
             if world.machine.clock_readings.fetch_add(1, Relaxed) > MOST_CLOCK_READINGS {
@@ -117,17 +152,20 @@ impl World {
             queues: [("default".into(), self.weather.queue.clone())].into(),
             recovery: Recovery { recover: self.weather.recovers, reprocess: true },
             clock: Arc::new(clock),
+            lease: LEASE,
             seed: self.dice.seed(),
             archive: Some(archive()),
             ..Options::default()
         };
-        Engine::open(Arc::new(self.machine.disk()), Arc::new(Natives(self.clone())), options).await
+        let store = if self.weather.nodes == 1 { self.machine.disk() } else { self.machine.disk().node() };
+        self.machine.nodes[node].lock().store = store.clone();
+        Engine::open(Arc::new(store), Arc::new(Natives(self.clone())), options).await
     }
 
-    async fn boot(self: &Arc<Self>, engine: Engine) -> Result<(), Error> {
+    async fn boot(self: &Arc<Self>, node: usize, engine: Engine) -> Result<(), Error> {
         engine.begin(Duty::Instances).await?;
-        *self.machine.running.lock() = Some(Running { engine, power_cut: CancellationToken::new() });
-        self.trace("the engine is up");
+        self.machine.nodes[node].lock().running = Some(Running { engine, power_cut: CancellationToken::new() });
+        self.trace(format_args!("node {node} is up"));
         Ok(())
     }
 
@@ -144,17 +182,38 @@ impl World {
 
     /// Deploys the project and starts the engine, after which the store begins to misbehave.
     pub async fn install(self: &Arc<Self>) -> Result<()> {
-        let engine = self.open().await?;
+        let engine = self.open(0).await?;
         self.deploy(engine.clone(), false).await??;
         super::activities::open_accounts(&engine).await?;
-        self.boot(engine).await?;
+        self.boot(0, engine).await?;
+        // The last joins during the storm.
+        for node in 1..self.weather.nodes - 1 {
+            self.boot(node, self.open(node).await?).await?;
+        }
         self.log.lock().had_outage = self.weather.has_store_failures();
         self.machine.disk().set_faults(self.weather.store.clone());
         Ok(())
     }
 
-    async fn stop_gracefully(&self, engine: Engine) {
-        self.trace("stop");
+    /// Lets time pass, and returns an engine that has done all that fell due. A cluster would spend it on heartbeats,
+    /// so that is down meanwhile.
+    pub async fn pass(self: &Arc<Self>, time: Duration) -> Result<Engine, Error> {
+        if self.weather.nodes == 1 {
+            sleep(time).await;
+            return self.call(|engine| async { Ok(engine) }).await;
+        }
+        for running in (0..self.weather.nodes).filter_map(|node| self.machine.running(node)) {
+            running.engine.close(Duration::from_secs(1)).await?;
+        }
+        self.machine.cut_power();
+        sleep(time).await;
+        let engine = self.open(0).await?;
+        self.boot(0, engine.clone()).await?;
+        engine.idle(Duration::ZERO).await.map(|()| engine)
+    }
+
+    async fn stop_gracefully(&self, node: usize, engine: Engine) {
+        self.trace(format_args!("stop of node {node}"));
         let timeout = self.dice.pick([0, 5, 100].map(Duration::from_millis));
         let completion = self.dice.pick([FinishProcess, FinishProcess, FinishCycle, FinishStep]);
         let drain = self.dice.pick([Drain::All, Drain::NotStarted, Drain::NotStartedNoSession, Drain::None]);
@@ -163,7 +222,7 @@ impl World {
             Ok(()) => self.count("graceful stop"),
             Err(error) => self.expect_outage(&error),
         }
-        self.machine.cut_power();
+        self.machine.cut_power_of(node, true);
     }
 
     /// Only the faults may keep the engine from doing what is rightly asked of it.
@@ -202,8 +261,8 @@ impl ArchiveHost for NoHost {
     async fn report(&self, _: &str) {}
 }
 
-/// Crashes, stops and restarts the machine until the storm is over, and leaves it running.
-pub async fn run_machine(world: Arc<World>) {
+/// Crashes, stops and restarts one machine until the storm is over, and leaves it running.
+pub async fn run_machine(world: Arc<World>, node: usize) {
     let (World { dice, weather, machine, .. }, storm) = (&*world, Duration::from_millis(world.weather.storm.into()));
     loop {
         if world.began.elapsed() >= storm && !machine.calm.is_cancelled() {
@@ -212,12 +271,11 @@ pub async fn run_machine(world: Arc<World>) {
             machine.calm.cancel();
             world.trace("the faults stop");
         }
-        let running = machine.running.lock().clone();
-        let Some(Running { engine, power_cut }) = running else {
+        let Some(Running { engine, power_cut }) = machine.running(node) else {
             sleep(dice.millis(20)).await;
-            if let Err(error) = async { world.boot(world.open().await?).await }.await {
+            if let Err(error) = async { world.boot(node, world.open(node).await?).await }.await {
                 world.expect_outage(&error);
-                machine.cut_power();
+                machine.cut_power_of(node, true);
             }
             continue;
         };
@@ -227,9 +285,9 @@ pub async fn run_machine(world: Arc<World>) {
         let uptime = dice.millis(weather.storm * 3 / 2 / (weather.restarts + 1)) + Duration::from_millis(1);
         if timeout(uptime, power_cut.cancelled()).await.is_err() && world.may_restart() {
             if dice.chance(weather.graceful) {
-                power_cut.run_until_cancelled(world.stop_gracefully(engine)).await;
+                power_cut.run_until_cancelled(world.stop_gracefully(node, engine)).await;
             } else {
-                world.crash();
+                world.crash(node);
             }
         }
     }

@@ -79,8 +79,9 @@ pub struct Letter {
 impl World {
     pub fn new(seed: u64) -> Arc<Self> {
         let dice = Dice::new(seed);
-        let (project, weather) = (Project::generate(&dice), Weather::draw(&dice));
-        let (steps, machine) = (project.steps(), Machine::new(dice.seed()));
+        let nodes = if seed % 4 == 3 { 2 + usize::from(seed % 8 == 7) } else { 1 };
+        let (project, weather) = (Project::generate(&dice), Weather::draw(&dice, nodes));
+        let (steps, machine) = (project.steps(), Machine::new(dice.seed(), nodes));
         Arc::new(Self { dice, project, steps, weather, machine, log: Mutex::default(), began: Instant::now() })
     }
 

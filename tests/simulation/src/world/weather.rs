@@ -9,6 +9,8 @@ use crate::dice::Dice;
 
 #[derive(Debug)]
 pub struct Weather {
+    /// With more than one, they are a cluster.
+    pub nodes: usize,
     /// How long the faults last, in milliseconds. Requests come in the first half.
     pub storm: u32,
     /// How many times the machine crashes or stops, at most.
@@ -27,11 +29,12 @@ pub struct Weather {
 }
 
 impl Weather {
-    pub fn draw(dice: &Dice) -> Self {
+    pub fn draw(dice: &Dice, nodes: usize) -> Self {
         let up_to = |millis| Duration::ZERO..=Duration::from_millis(millis);
         let fails = dice.chance(30);
         let rate = |rate| if fails && dice.chance(60) { rate } else { 0.0 };
         Self {
+            nodes,
             storm: dice.pick([60, 150, 400]),
             restarts: dice.pick([0, 1, 2, 4]),
             graceful: dice.pick([0, 0, 30, 100]),
@@ -41,6 +44,7 @@ impl Weather {
                 failed_batch: rate(0.05),
                 uncertain_batch: rate(0.05),
                 failed_read: rate(0.004),
+                lost_ring: if nodes > 1 { dice.pick([0.0, 0.0, 0.3, 1.0]) } else { 0.0 },
                 space: None,
             },
             latency: dice.pick([0, 3, 10, 25]),

@@ -1,156 +1,115 @@
-//! The back end on PostgreSQL. What runs on the server is in `schema.sql`.
+//! The back end on PostgreSQL. What runs on the server is in `formats/`.
 
 mod batch;
+mod bells;
+mod reader;
+mod schema;
 mod server;
+mod tls;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Statement};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::bells::Bells;
+use self::reader::{Getter, Scanner};
 use self::server::Server;
-use crate::{Check, Commit, Error, Limit, Range, Row, Seat, Snapshot, Stamp, Store, Tenure, Verdict, Write};
+use crate::{Check, Commit, Error, Limit, Proposal, Range, Row, Seat, Shared, Snapshot, Stamp, Store, Write};
 
-/// Connections for reads, each of which pipelines its queries. Batches have one of their own.
-const READERS: usize = 3;
+/// The lock that an incarnation's writer holds for as long as its connection lasts. Locks named by two numbers are
+/// apart from those that batches take.
+const PRESENCE: &str = "(sprag_realm($1) >> 32)::integer, it::bit(32)::integer";
 
-/// The lock that the sole writer holds for as long as its connection lasts.
-const WRITER_SLOT: i32 = batch::KEY_SLOTS;
-
-/// A store in one namespace of a PostgreSQL database.
+/// A store in one namespace of a PostgreSQL database, which several nodes can share.
 pub struct PostgresStore {
     server: Server,
     /// `None` after a close, or a failure to reconnect.
     session: Mutex<Option<Arc<Session>>>,
-    /// The server process that last took the writer's lock for us, and when it started.
-    lock_holder: Mutex<Option<(i32, SystemTime)>>,
+    bells: Arc<Bells>,
     seat: Seat,
 }
 
 struct Session {
     writer: Client,
-    apply: Statement,
-    readers: Vec<Reader>,
-    reads: AtomicUsize,
-    /// The stamp of the fence, once this is the sole writer's session.
-    fence: Option<Vec<u8>>,
-}
-
-struct Reader {
-    client: Client,
-    get: Statement,
-    scan: Statement,
+    judge: Statement,
+    getter: Getter,
+    scanner: Scanner,
+    is_acquired: bool,
+    /// Ends its connections, and so any query that hangs on one.
+    ended: CancellationToken,
+    _ender: DropGuard,
 }
 
 impl PostgresStore {
-    /// Connects without TLS, and creates Sprag's tables if the database lacks them.
-    ///
-    /// [`Db::open`](crate::Db::open) then takes the namespace, or returns [`Error::Locked`].
+    /// Connects, and creates Sprag's tables or brings them up to date if it must.
     ///
     /// ```no_run
     /// # use sprag_store::PostgresStore;
     /// # async fn connect() -> Result<(), sprag_store::Error> {
-    /// let store = PostgresStore::connect("postgres://sprag@localhost/shop", "sprag").await?;
+    /// let store = PostgresStore::connect("postgres://sprag@localhost/shop?sslmode=require", "sprag").await?;
     /// # Ok(()) }
     /// ```
     pub async fn connect(url: &str, namespace: &str) -> Result<PostgresStore, Error> {
         let server = Server::new(url, namespace)?;
         let session = Mutex::new(Some(Arc::new(Session::open(&server).await?)));
-        Ok(PostgresStore { server, session, lock_holder: Mutex::new(None), seat: Seat::default() })
+        Ok(PostgresStore { server, session, bells: Arc::default(), seat: Seat::default() })
     }
 
     fn session(&self) -> Result<Arc<Session>, Error> {
         self.session.lock().clone().ok_or_else(|| Error::unavailable(format_args!("{} is closed", self.server.place)))
     }
-
-    async fn lock(&self, writer: &Client) -> Result<(), tokio_postgres::Error> {
-        // After a network failure the server may not know yet that our last connection is gone.
-        let last = *self.lock_holder.lock();
-        if let Some((pid, started)) = last {
-            let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND backend_start = $2";
-            writer.execute(end, &[&pid, &started]).await?;
-        }
-        // The short wait is for the server to notice that a killed process has gone.
-        let lock = "SELECT pid, backend_start, set_config('lock_timeout', '1s', true), \
-                    pg_advisory_lock(sprag_lock($1, $2)) FROM pg_stat_activity WHERE pid = pg_backend_pid()";
-        let holder = writer.query_one(lock, &[&self.server.namespace, &WRITER_SLOT]).await?;
-        *self.lock_holder.lock() = Some((holder.try_get(0)?, holder.try_get(1)?));
-        Ok(())
-    }
 }
 
 impl Session {
     async fn open(server: &Server) -> Result<Session, Error> {
-        let writer = server.connect().await?;
-        server.check_schema(&writer).await?;
-        let apply = writer.prepare(batch::APPLY).await.map_err(|error| server.error(error))?;
-        let mut readers = Vec::new();
-        for _ in 0..READERS {
-            readers.push(Reader::connect(server).await?);
-        }
-        Ok(Session { writer, apply, readers, reads: AtomicUsize::new(0), fence: None })
+        let ended = CancellationToken::new();
+        let (_ender, writer) = (ended.clone().drop_guard(), server.connect(ended.clone()).await?);
+        let (judge, getter, scanner) = server
+            .within_time(async {
+                schema::prepare(server, &writer).await?;
+                let judge = async { writer.prepare(batch::JUDGE).await.map_err(|error| server.error(error)) };
+                tokio::try_join!(judge, Getter::connect(server, ended.clone()), Scanner::connect(server, ended.clone()))
+            })
+            .await?;
+        Ok(Session { writer, judge, getter, scanner, is_acquired: false, ended, _ender })
     }
 
-    fn reader(&self) -> &Reader {
-        &self.readers[self.reads.fetch_add(1, Ordering::Relaxed) % READERS]
-    }
-
-    async fn get(&self, server: &Server, key: &[u8]) -> Result<Option<Row>, Error> {
-        let Reader { client, get, .. } = self.reader();
-        Ok(rows(server, client.query(get, &[&server.namespace, &self.fence, &key]).await)?.pop())
-    }
-
-    async fn apply(&self, server: &Server, commits: &[Commit]) -> Result<Vec<Verdict>, Error> {
-        batch::apply(&self.writer, &self.apply, &server.namespace, commits).await.map_err(|error| server.error(error))
-    }
-}
-
-impl Reader {
-    async fn connect(server: &Server) -> Result<Reader, Error> {
-        let client = server.connect().await?;
-        let prepare = async |query| client.prepare(query).await.map_err(|error| server.error(error));
-        let get = prepare("SELECT key, stamp, value FROM sprag_get($1, $2, $3)").await?;
-        let scan = prepare("SELECT key, stamp, value FROM sprag_scan($1, $2, $3, $4, $5, $6, $7)").await?;
-        Ok(Reader { client, get, scan })
-    }
-
-    async fn scan(
+    async fn judge(
         &self,
         server: &Server,
-        fence: Option<&[u8]>,
-        range: &Range,
-        limit: Limit,
-    ) -> Result<Vec<Row>, Error> {
-        let (low, high) = batch::bounds(range);
-        let [count, bytes] = [limit.rows, limit.bytes].map(|limit| i64::try_from(limit).unwrap_or(i64::MAX));
-        let (Reader { client, scan, .. }, namespace) = (self, &server.namespace);
-        rows(server, client.query(scan, &[namespace, &fence, &low, &high, &limit.reverse, &count, &bytes]).await)
+        stamp: Stamp,
+        fence: Option<&Bytes>,
+        batch: &[Proposal],
+    ) -> Result<Option<Vec<bool>>, Error> {
+        let refused = batch::judge((&self.writer, &self.judge), &server.namespace, stamp, fence, batch).await;
+        Ok(refused.map_err(|error| server.error(error))?.map(|refused| {
+            let mut verdicts = vec![true; batch.len()];
+            refused
+                .into_iter()
+                .for_each(|number| verdicts.get_mut(number as usize).into_iter().for_each(|it| *it = false));
+            verdicts
+        }))
     }
-}
 
-/// A connection of its own, inside one repeatable-read transaction.
-struct Frozen(Server, Reader);
-
-#[async_trait]
-impl Snapshot for Frozen {
-    async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        self.1.scan(&self.0, None, range, limit).await
+    async fn next_incarnation(&self, server: &Server) -> Result<u32, Error> {
+        loop {
+            let (key, last) = (Bytes::new(), self.getter.get(&[]).await?.map(|row| row.stamp));
+            let stamp = Stamp { incarnation: last.unwrap_or_default().incarnation.wrapping_add(1).max(1), sequence: 0 };
+            let (checks, writes) =
+                (vec![Check::Key(key.clone(), last)], vec![Write { key, value: Some(Bytes::new()) }]);
+            if self.judge(server, stamp, None, &[Proposal { checks, writes, ..Proposal::default() }]).await?
+                == Some(vec![true])
+            {
+                let attend = format!("SELECT pg_advisory_lock_shared({PRESENCE}) FROM (SELECT $2::bigint AS it) AS _");
+                let attending = self.writer.execute(&attend, &[&server.namespace, &i64::from(stamp.incarnation)]).await;
+                return attending.map(|_| stamp.incarnation).map_err(|error| server.error(error));
+            }
+        }
     }
-}
-
-fn rows(server: &Server, reply: Result<Vec<tokio_postgres::Row>, tokio_postgres::Error>) -> Result<Vec<Row>, Error> {
-    let parse = |row: &tokio_postgres::Row| {
-        let column = |index| row.try_get::<_, &[u8]>(index).map_err(|error| server.error(error));
-        let unstamped = || Error::unavailable(format_args!("{}: a row has no stamp", server.place));
-        let (stamp, _) = Stamp::split(column(1)?).ok_or_else(unstamped)?;
-        Ok(Row { key: Bytes::copy_from_slice(column(0)?), value: Bytes::copy_from_slice(column(2)?), stamp })
-    };
-    reply.map_err(|error| server.error(error))?.iter().map(parse).collect()
 }
 
 #[async_trait]
@@ -159,58 +118,77 @@ impl Store for PostgresStore {
         &self.seat
     }
 
-    async fn acquire(&self) -> Result<Tenure, Error> {
-        let server = &self.server;
-        let locked = || Error::Locked { place: server.place.clone() };
-        let unused = self.session.lock().take().and_then(Arc::into_inner).filter(|session| session.fence.is_none());
-        let mut session = match unused {
-            Some(session) => session,
+    async fn acquire(&self) -> Result<u32, Error> {
+        let (server, last) = (&self.server, self.session.lock().take());
+        last.iter().filter(|last| last.is_acquired).for_each(|last| last.ended.cancel());
+        let mut session = match last.and_then(Arc::into_inner).filter(|last| !last.is_acquired) {
+            Some(unused) => unused,
             None => Session::open(server).await?,
         };
-        self.lock(&session.writer).await.map_err(|error| match error.code() {
-            Some(&SqlState::LOCK_NOT_AVAILABLE) => locked(),
-            _ => server.error(error),
-        })?;
-
-        // Moving the fence waits for any batch that is checking it, and refuses all that come later.
-        let key = Bytes::new();
-        let last = session.get(server, &key).await?.map(|row| row.stamp);
-        let stamp = Stamp { incarnation: last.unwrap_or_default().incarnation.wrapping_add(1), sequence: 0 };
-        let writes = vec![Write { key: key.clone(), value: Some(Bytes::new()) }];
-        let commit = Commit { stamp, checks: vec![Check::Key(key.clone(), last)], writes };
-        if session.apply(server, &[commit]).await? != [Verdict::Accepted] {
-            return Err(locked());
-        }
-        session.fence = Some(stamp.to_bytes().to_vec());
+        let incarnation = server.within_time(session.next_incarnation(server)).await?;
+        let listening = self.bells.clone().keep(server.clone(), incarnation, session.ended.clone());
+        tokio::spawn(session.ended.clone().run_until_cancelled_owned(listening));
+        session.is_acquired = true;
         *self.session.lock() = Some(Arc::new(session));
-        Ok(Tenure { incarnation: stamp.incarnation, fence: Some(Check::Key(key, Some(stamp))) })
+        Ok(incarnation)
     }
 
     async fn get(&self, key: &[u8]) -> Result<Option<Row>, Error> {
-        self.session()?.get(&self.server, key).await
+        self.session()?.getter.get(key).await
     }
 
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
-        let session = self.session()?;
-        session.reader().scan(&self.server, session.fence.as_deref(), range, limit).await
+        self.session()?.scanner.scan(range, limit).await
     }
 
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>, Error> {
-        let reader = Reader::connect(&self.server).await?;
+        let scanner = Scanner::connect(&self.server, CancellationToken::new()).await?;
         // The first query fixes the moment.
-        let begin = reader.client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1").await;
+        let begin = scanner.client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1").await;
         begin.map_err(|error| self.server.error(error))?;
-        Ok(Box::new(Frozen(self.server.clone(), reader)))
+        Ok(Box::new(scanner))
     }
 
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
-        self.session()?.apply(&self.server, &batch).await
+    async fn apply(&self, Commit { stamp, writes }: Commit) -> Result<(), Error> {
+        self.judge(stamp, None, &[Proposal { writes, ..Proposal::default() }]).await.map(drop)
+    }
+
+    fn shared(&self) -> Option<&dyn Shared> {
+        Some(self)
     }
 
     async fn close(&self) -> Result<(), Error> {
         let Some(session) = self.session.lock().take() else { return Ok(()) };
-        // If this fails the connection is gone, and its lock with it.
-        session.writer.batch_execute("SELECT pg_advisory_unlock_all()").await.ok();
+        let ended = session.ended.clone();
+        // Without their clients the connections say goodbye, which keeps complaints out of the server's log.
+        let ender = Arc::into_inner(session).map(|session| session._ender);
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        drop(ender);
+        ended.cancel();
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Shared for PostgresStore {
+    async fn judge(&self, stamp: Stamp, fence: Option<&Bytes>, batch: &[Proposal]) -> Result<Option<Vec<bool>>, Error> {
+        self.session()?.judge(&self.server, stamp, fence, batch).await
+    }
+
+    async fn disconnected(&self, incarnations: &[u32]) -> Result<Vec<u32>, Error> {
+        use tokio_postgres::types::Type;
+        let (session, all) = (self.session()?, Vec::from_iter(incarnations.iter().map(|it| i64::from(*it))));
+        let free = format!("SELECT ARRAY(SELECT it FROM unnest($2) AS it WHERE pg_try_advisory_xact_lock({PRESENCE}))");
+        let row = session
+            .scanner
+            .client
+            .query_typed_one(&free, &[(&self.server.namespace, Type::TEXT), (&all, Type::INT8_ARRAY)])
+            .await;
+        let free = row.and_then(|row| row.try_get::<_, Vec<i64>>(0)).map_err(|error| self.server.error(error))?;
+        Ok(free.into_iter().map(|it| it as u32).collect())
+    }
+
+    async fn rung(&self, for_everyone: bool) {
+        if for_everyone { &self.bells.everyones } else { &self.bells.own }.notified().await;
     }
 }

@@ -117,7 +117,7 @@ fn decode(body: &mut Bytes) -> Option<Commit> {
         let value = if value_len == DELETED { None } else { Some(split(body, value_len as usize)?) };
         Some(Write { key, value })
     });
-    Some(Commit { stamp, checks: Vec::new(), writes: writes.collect::<Option<_>>()? })
+    Some(Commit { stamp, writes: writes.collect::<Option<_>>()? })
 }
 
 fn split(bytes: &mut Bytes, len: usize) -> Option<Bytes> {

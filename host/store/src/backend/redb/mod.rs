@@ -22,7 +22,7 @@ use self::disk::{Disk, FileDisk};
 pub use self::power_cut::PowerCutDisk;
 use self::rows::View;
 use self::tree::Tree;
-use crate::{Commit, Error, Limit, Range, Row, Seat, Snapshot, Space, Store, Tenure, Verdict};
+use crate::{Commit, Error, Limit, Range, Row, Seat, Snapshot, Space, Store};
 
 /// The version of the tables and the journal.
 const FORMAT: u32 = 1;
@@ -149,7 +149,7 @@ impl Store for RedbStore {
         &self.seat
     }
 
-    async fn acquire(&self) -> Result<Tenure, Error> {
+    async fn acquire(&self) -> Result<u32, Error> {
         self.blocking(|shared| {
             shared.with_tree(|slot| {
                 // Only a tree that was just opened is known to be sound: redb may have failed a read since.
@@ -161,7 +161,7 @@ impl Store for RedbStore {
                         slot.insert(Tree::open(shared.disk.clone())?)
                     }
                 };
-                Ok(Tenure { incarnation: tree.next_incarnation(), fence: None })
+                Ok(tree.next_incarnation())
             })
         })
         .await
@@ -175,11 +175,11 @@ impl Store for RedbStore {
         self.shared.read(|table| rows::scan(table, range, limit))
     }
 
-    async fn apply(&self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Error> {
+    async fn apply(&self, commit: Commit) -> Result<(), Error> {
         self.blocking(|shared| {
             shared.with_tree(|tree| {
                 shared.disk.check_present()?;
-                tree.as_mut().ok_or(Failure::Closed)?.apply(batch)
+                tree.as_mut().ok_or(Failure::Closed)?.apply(commit)
             })
         })
         .await

@@ -15,8 +15,7 @@ use super::gate::Gate;
 use super::journal::{self, Journal};
 use super::rows::{self, ROWS, View};
 use super::{FORMAT, Failure};
-use crate::backend::checks_hold;
-use crate::{Commit, Verdict};
+use crate::Commit;
 
 /// redb gives up to half of this to pages that are not written yet. The system's page cache does the rest.
 const CACHE_BYTES: usize = 16 << 20;
@@ -112,31 +111,19 @@ impl Tree {
     }
 
     /// After an error the tree must be dropped and opened again.
-    pub fn apply(&mut self, batch: Vec<Commit>) -> Result<Vec<Verdict>, Failure> {
+    pub fn apply(&mut self, commit: Commit) -> Result<(), Failure> {
         // The journal comes before any write to the tree, which `is_half_created` relies on.
         let new_journal = self.journal.is_none().then(|| self.disk.create_journal()).transpose()?;
         let mut txn = self.begin()?;
-        let mut table = txn.open_table(ROWS)?;
-        let (mut verdicts, mut accepted) = (Vec::new(), Vec::new());
-        for commit in batch {
-            if checks_hold(&commit.checks, |range, limit| rows::scan(&table, range, limit))? {
-                rows::write(&mut table, &commit)?;
-                accepted.push(commit);
-                verdicts.push(Verdict::Accepted);
-            } else {
-                verdicts.push(Verdict::Refused);
-            }
-        }
-        drop(table);
-
-        if self.journal.as_mut().map_or(Ok(false), |journal| journal.append(&accepted))? {
+        rows::write(&mut txn.open_table(ROWS)?, &commit)?;
+        if self.journal.as_mut().map_or(Ok(false), |journal| journal.append(&[commit]))? {
             txn.set_durability(Durability::None)?;
             txn.commit()?;
         } else {
             let file = new_journal.or(self.journal.take().map(Journal::into_file));
             self.checkpoint(txn, file.map(Journal::new).transpose()?)?;
         }
-        Ok(verdicts)
+        Ok(())
     }
 
     /// Leaves one file that holds everything.
