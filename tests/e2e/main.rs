@@ -7,6 +7,7 @@ mod authoring;
 mod backups;
 mod bad_input;
 mod checking;
+mod cluster;
 mod crashes;
 mod documents;
 mod exposing;

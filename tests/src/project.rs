@@ -17,13 +17,31 @@ pub struct Project {
     environment: Vec<(String, String)>,
 }
 
+fn is_on_postgres() -> bool {
+    std::env::var("SPRAG_TEST_STORE").is_ok_and(|store| store == "postgres")
+}
+
 impl Project {
-    /// A project with these processes, each in the file that is named after it, and no components.
+    /// A project with these processes, each in the file that is named after it, and no components. With
+    /// `SPRAG_TEST_STORE=postgres`, its store is a new namespace of the database at `SPRAG_TEST_POSTGRES`.
     pub fn new(processes: &[&str]) -> Self {
-        let project = Self { dir: TempDir::new().unwrap(), environment: Vec::new() };
+        let mut project = Self { dir: TempDir::new().unwrap(), environment: Vec::new() };
+        if is_on_postgres() {
+            let namespace = format!("{} {}", project.dir().display(), std::process::id());
+            project = project
+                .with_env("SPRAG_STORE", &std::env::var("SPRAG_TEST_POSTGRES").unwrap())
+                .with_env("SPRAG_NAMESPACE", &namespace);
+        }
         project.write("sprag.toml", "");
         processes.iter().for_each(|process| project.write_process(process));
         project
+    }
+
+    /// Keeps its store in a file, for a test that is about that file.
+    #[must_use]
+    pub fn on_redb(mut self) -> Self {
+        self.environment.retain(|(name, _)| !["SPRAG_STORE", "SPRAG_NAMESPACE"].contains(&name.as_str()));
+        self
     }
 
     /// Adds the probe as the component `probe`, with the bucket `data`.

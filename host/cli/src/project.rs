@@ -66,7 +66,7 @@ pub async fn check() -> Report {
 
 /// Opens the store, and deploys the files.
 pub async fn open() -> Result<Engine> {
-    compiling(builder().open()).await.map_err(explain)
+    compiling(Box::pin(builder().open())).await.map_err(explain)
 }
 
 pub async fn open_as_stored() -> Result<Engine> {

@@ -120,7 +120,7 @@ impl Registries {
         let got = async {
             match blocking(move || Ok(digest.and_then(|digest| this.cached(digest)))).await? {
                 Some(plugin) => Ok(plugin),
-                None => self.download(reference).await,
+                None => Box::pin(self.download(reference)).await,
             }
         };
         got.await.map_err(Error::about::<String>(reference))

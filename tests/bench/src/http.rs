@@ -22,6 +22,10 @@ use crate::{
 /// Every instance has its own number, which is in its input and usually in its id.
 static INSTANCES: AtomicU64 = AtomicU64::new(0);
 
+pub fn instances() -> u64 {
+    INSTANCES.load(Relaxed)
+}
+
 /// What the clients of one cell send.
 pub struct Cell {
     process: String,
@@ -37,9 +41,19 @@ impl Cell {
         Self { process: process.into(), adds, query: |n| format!("?id=w{n}"), more: Box::new(|_| String::new()) }
     }
 
+    /// One step that adds to the key that this gives for the instance.
+    pub fn counting(key: fn(u64) -> String) -> Self {
+        Self { more: Box::new(move |n| format!(r#","key":"{}""#, key(n))), ..Self::new("count", 0) }
+    }
+
     pub async fn measure(self, server: &Server, clients: usize, settings: &Settings) -> Result<[Value; 3]> {
+        self.measure_on(std::slice::from_ref(server), clients, settings).await
+    }
+
+    /// The clients are spread over the servers.
+    pub async fn measure_on(self, servers: &[Server], clients: usize, settings: &Settings) -> Result<[Value; 3]> {
         let (cell, mut starters) = (Arc::new(self), Vec::new());
-        for _ in 0..clients {
+        for server in servers.iter().cycle().take(clients) {
             starters.push(Starter { connection: Connection::open(server).await?, cell: cell.clone() });
         }
         let (began, used) = (Instant::now(), thread_time()?);
@@ -48,7 +62,7 @@ impl Cell {
         Ok([
             json!({"process": cell.process}),
             figures,
-            json!({"client_cores": client_cores, "pss_mib": server.pss_mib()?}),
+            json!({"client_cores": client_cores, "pss_mib": servers.iter().map(Server::pss_mib).sum::<Result<u64>>()?}),
         ])
     }
 }
@@ -104,15 +118,10 @@ pub async fn shapes(settings: &Settings) -> Result<()> {
         most,
     )
     .await?;
-    run(
-        "spread keys",
-        Cell { more: Box::new(|n| format!(r#","key":"k{}""#, n % 10_000)), ..Cell::new("count", 0) },
-        most,
-    )
-    .await?;
+    run("spread keys", Cell::counting(|n| format!("k{}", n % 10_000)), most).await?;
 
     let before = INSTANCES.load(Relaxed);
-    run("one hot key", Cell { more: Box::new(|_| r#","key":"hot""#.into()), ..Cell::new("count", 0) }, most).await?;
+    run("one hot key", Cell::counting(|_| "hot".into()), most).await?;
     let count: u64 =
         serde_json::from_slice(Connection::open(&server).await?.send("GET /v1/state/counts/hot", "").await?)?;
     ensure!(count == INSTANCES.load(Relaxed) - before, "the hot key counted {count}");

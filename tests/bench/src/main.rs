@@ -1,6 +1,7 @@
 //! Sprag's benchmark. Everything runs with default settings on real components, and every result is checked.
 
 mod archive;
+mod cluster;
 mod figures;
 mod floor;
 mod http;
@@ -67,6 +68,8 @@ enum Part {
     Archive,
     /// Ten times the load that the node can serve
     Overload,
+    /// One node and three on PostgreSQL, which must be installed
+    Cluster,
 }
 
 fn main() -> Result<()> {
@@ -83,6 +86,7 @@ fn main() -> Result<()> {
             Part::Waiting => on_one_core(waiting::measure(&settings))?,
             Part::Archive => on_one_core(archive::measure(&settings))?,
             Part::Overload => on_one_core(overload::measure(&settings))?,
+            Part::Cluster => on_one_core(cluster::measure(&settings))?,
             Part::Loops => on_all_cores(sizes::measure(&settings))?,
         }
     }

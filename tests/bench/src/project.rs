@@ -21,7 +21,13 @@ source = "probe.wasm"
 state = ["counts"]
 "#;
 
-const PROCESSES: [&str; 7] = [
+const PROCESSES: [&str; 8] = [
+    r#"
+process: echo-message
+steps:
+  - publish: { channel: echo, key: "${input.n}", data: "${input}" }
+  - { receive: { channel: echo, key: "${input.n}" }, into: value }
+output: ${value}"#,
     r#"
 process: count
 mode: stateful

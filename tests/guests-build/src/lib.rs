@@ -1,10 +1,12 @@
-//! Builds the components that tests and benchmarks run, and says where they are. [`Site`] is a server for them to call.
+//! Builds the components that tests and benchmarks run, and says where they are. [`Site`] is a server for them to call,
+//! and [`Postgres`] a database.
 //!
 //! Each function runs cargo once per process, and panics if the build fails. Cargo's own lock keeps test processes
 //! from getting in each other's way.
 
 #![allow(clippy::expect_used)]
 
+mod postgres;
 mod site;
 
 use std::{
@@ -15,6 +17,7 @@ use std::{
     time::SystemTime,
 };
 
+pub use postgres::Postgres;
 pub use site::{Heard, Site};
 
 static TEST_GUESTS: Workspace = Workspace::new("tests/guests");

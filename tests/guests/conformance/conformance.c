@@ -123,13 +123,17 @@ static sprag_fault *hog(const sprag_json *in, int64_t *out) {
 SPRAG_ACTIVITY(hog, sprag_json, int64_t);
 
 static sprag_fault *leave_open(const sprag_text *in, sprag_json *out) {
-    fprintf(fopen(in->data, "w"), "%.1Lf", 1.5L);
+    static FILE *file;
+    file = fopen(in->data, "w");
+    if (file) {
+        fprintf(file, "%.1Lf", 1.5L);
+    }
     return NULL;
 }
 SPRAG_ACTIVITY(leave_open, sprag_text, sprag_json);
 
 static sprag_fault *typed(const sprag_json *in, int64_t *out) {
-    *out = *sprag_setting("absent");
+    *out = *(const unsigned char *)sprag_setting("absent");
     return NULL;
 }
 SPRAG_ACTIVITY(typed, sprag_json, int64_t);

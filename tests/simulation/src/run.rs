@@ -25,7 +25,7 @@ pub fn simulate(seed: u64) -> Result<Report> {
     let world = runtime.block_on(async {
         let world = World::new(seed);
         world.trace(format_args!("{:?}", world.weather));
-        match world.machine.spinning.run_until_cancelled(run(&world)).await {
+        match world.machine.spinning.run_until_cancelled(Box::pin(run(&world))).await {
             Some(Ok(())) => {}
             Some(Err(error)) => world.violated("no-stray-error", error),
             None => world.violated("progress", "the engine spins"),

@@ -253,3 +253,22 @@ async fn passes_run_by_themselves() {
     assert!(!site.world.after("i", "23h").await.archived);
     assert!(site.world.after("i", "2h").await.archived);
 }
+
+#[tokio::test(start_paused = true)]
+async fn nodes_that_archive_at_once_take_each_instance_once() {
+    let site = Site::new(LOOP, |_| {}).await;
+    let archive = site.world.options.archive.clone().map(|archive| Archive { after: Duration::ZERO, ..archive });
+    let nodes: [_; 3] = World::cluster(LOOP, |options| options.archive = archive).await;
+    let pause = Duration::from_millis(1)..=Duration::from_millis(3);
+    nodes[0].store.set_faults(Faults { sync_latency: pause.clone(), read_latency: pause, ..Faults::default() });
+    for id in 0..30 {
+        let how = Start { id: Some(id.to_string().into()), wait: time("1m"), ..Start::default() };
+        nodes[id % 3].start("p", json("2"), how).await.unwrap().done();
+    }
+    pass("1s").await;
+    let passes = futures_util::future::join_all(nodes.iter().map(|node| node.archive())).await;
+    assert_eq!(passes.into_iter().map(|pass| pass.unwrap().archived).sum::<u64>(), 30);
+    let archived = nodes[1].instance("0", Duration::ZERO).await.unwrap();
+    assert_eq!((archived.archived, archived.done()), (true, "[0,1]".into()));
+    nodes[2].assert_tidy().await;
+}

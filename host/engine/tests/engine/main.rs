@@ -3,6 +3,7 @@
 
 mod archive;
 mod branches;
+mod cluster;
 mod compensation;
 mod conflicts;
 mod events;

@@ -139,12 +139,41 @@ impl World {
     }
 
     pub async fn with(processes: &str, configure: impl FnOnce(&mut Options)) -> Self {
+        Self::on(MemoryStore::new(), processes, configure).await
+    }
+
+    /// The nodes of a cluster, which log their calls together.
+    pub async fn cluster<const N: usize>(processes: &str, configure: impl FnOnce(&mut Options)) -> [Self; N] {
+        let mut nodes = vec![Self::on(MemoryStore::new().node(), processes, configure).await];
+        while nodes.len() < N {
+            nodes.push(nodes[0].another_node().await);
+        }
+        pass("1ms").await;
+        nodes.try_into().ok().unwrap()
+    }
+
+    pub async fn another_node(&self) -> Self {
+        let node = self.another_engine().await;
+        node.begin(Duty::Everything).await.unwrap();
+        node
+    }
+
+    /// It has not begun.
+    pub async fn another_engine(&self) -> Self {
+        let options = Options { seed: self.options.seed + 1000 * self.store.batches(), ..self.options.clone() };
+        let (store, activities, log) = (self.store.node(), self.activities.clone(), self.log.clone());
+        let mut other = Self { engine: None, store, options, activities, log };
+        other.open().await;
+        other
+    }
+
+    async fn on(store: MemoryStore, processes: &str, configure: impl FnOnce(&mut Options)) -> Self {
         let mut options = Options { clock: clock_from("2027-01-04T09:00:00Z"), seed: 1, ..Options::default() };
         configure(&mut options);
         let log = Arc::<Mutex<Vec<Logged>>>::default();
         let script = |outside| Arc::new(Script { outside, log: log.clone() }) as Arc<dyn Activity>;
         let activities = [("t.do".into(), script(false)), ("out.do".into(), script(true))].into();
-        let mut world = Self { engine: None, store: MemoryStore::new(), options, activities, log };
+        let mut world = Self { engine: None, store, options, activities, log };
         world.open().await;
         world.deploy(processes).await;
         world.begin(Duty::Everything).await.unwrap();
@@ -320,7 +349,7 @@ impl World {
     /// Instances that have ended must leave no branches, waits, timers, tasks, inbox entries or work items behind.
     pub async fn assert_tidy(&self) {
         let tables: BTreeSet<_> = self.rows().await.iter().map(|row| char::from(row.key[0])).collect();
-        let litter: String = tables.into_iter().filter(|table| "pmwntuboafjxyL".contains(*table)).collect();
+        let litter: String = tables.into_iter().filter(|table| "pmwntuboafjxyLOH".contains(*table)).collect();
         assert_eq!(litter, "");
     }
 }

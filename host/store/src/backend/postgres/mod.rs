@@ -69,11 +69,11 @@ impl Session {
         let ended = CancellationToken::new();
         let (_ender, writer) = (ended.clone().drop_guard(), server.connect(ended.clone()).await?);
         let (judge, getter, scanner) = server
-            .within_time(async {
+            .within_time(Box::pin(async {
                 schema::prepare(server, &writer).await?;
                 let judge = async { writer.prepare(batch::JUDGE).await.map_err(|error| server.error(error)) };
                 tokio::try_join!(judge, Getter::connect(server, ended.clone()), Scanner::connect(server, ended.clone()))
-            })
+            }))
             .await?;
         Ok(Session { writer, judge, getter, scanner, is_acquired: false, ended, _ender })
     }

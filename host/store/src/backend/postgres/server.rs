@@ -88,7 +88,9 @@ impl Server {
         hear: impl Fn(&str) + Send + 'static,
     ) -> Result<Client, Error> {
         self.within_time(async {
-            let attempt = async |mode| self.config.clone().ssl_mode(mode).connect(self.tls.connector.clone()).await;
+            let attempt = |mode| {
+                Box::pin(async move { self.config.clone().ssl_mode(mode).connect(self.tls.connector.clone()).await })
+            };
             let mut connected = attempt(self.tls.attempts.first().copied().unwrap_or(SslMode::Require)).await;
             if let (Err(first), Some(mode)) = (&connected, self.tls.attempts.get(1))
                 && first.code() != Some(&tokio_postgres::error::SqlState::INVALID_PASSWORD)
