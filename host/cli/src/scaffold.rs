@@ -123,6 +123,6 @@ impl New {
         }
         // A shell cannot run a script whose lines Git has given other endings.
         write(self.dir.join(".gitattributes"), "*.sh text eol=lf\n")?;
-        write(self.dir.join(".gitignore"), "*.wasm\n.venv/\n__pycache__/\nnode_modules/\ntarget/\n")
+        write(self.dir.join(".gitignore"), "*.key\n*.wasm\n.venv/\n__pycache__/\nnode_modules/\ntarget/\n")
     }
 }

@@ -2,34 +2,18 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
 use etcetera::BaseStrategy;
-use tempfile::NamedTempFile;
 
-use crate::{Digest, repository::SMALL, signature::Signature};
+use crate::{Digest, files::Staged, repository::SMALL, signature::Signature};
 
 /// `sprag/plugins` in the platform's directory for caches.
 pub fn default_cache_dir() -> Option<PathBuf> {
     Some(etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("sprag/plugins"))
-}
-
-/// Writes a file whole or not at all, through any link to it, and with the permissions that it had.
-pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut file = temporary(path.parent().unwrap_or(&path))?;
-    fs::metadata(&path).map_or(Ok(()), |before| file.as_file().set_permissions(before.permissions()))?;
-    file.write_all(content)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
-}
-
-/// It gets the permissions of any new file.
-fn temporary(dir: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().make_in(dir, |path| File::create_new(path))
 }
 
 #[derive(Clone)]
@@ -77,7 +61,7 @@ impl Cache {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         folders.recursive(true).create(path.parent().unwrap_or(&self.0))?;
-        replace_file(path, content)
+        Staged::new(path, content)?.commit()
     }
 }
 

@@ -7,12 +7,14 @@
 //! | `artifact` | The CNCF layout of a component. |
 //! | `keys`, `signature` | Signing and verifying, in cosign's formats. |
 //! | `cache`, `lock` | What makes a start need no network. |
+//! | `files` | Writing whole or not at all. |
 //! | `catalogue` | Static lists of plugins. |
 
 mod artifact;
 mod cache;
 mod catalogue;
 mod digest;
+mod files;
 mod keys;
 mod lock;
 mod login;
@@ -23,13 +25,14 @@ mod signature;
 mod transport;
 
 pub use crate::{
-    cache::{default_cache_dir, replace_file},
+    cache::default_cache_dir,
     catalogue::{Catalogue, Listing},
     digest::Digest,
+    files::replace_files,
     keys::{PrivateKey, PublicKey},
     lock::Lock,
-    reference::Reference,
-    registries::{Description, Options, Plugin, Progress, Registries},
+    reference::{Reference, without_login},
+    registries::{Description, Options, Plugin, Progress, Pushed, Registries, Unusable},
 };
 
 /// What went wrong, and with what.

@@ -1,5 +1,7 @@
 //! Answering a registry's challenge, with the login that Docker's configuration has for it.
 
+use std::{env, fs, path::PathBuf};
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use reqwest::{
@@ -7,6 +9,7 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE},
 };
 use serde::Deserialize;
+use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use crate::{Caused, transport::Transport};
@@ -25,9 +28,14 @@ struct Token {
 
 impl Login {
     pub async fn find(host: &str, transport: &Transport) -> Self {
-        use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
-        let server = if host == "docker.io" { "https://index.docker.io/v1/" } else { host }.to_owned();
-        let asking = tokio::task::spawn_blocking(move || docker_credential::get_credential(&server));
+        use CredentialRetrievalError::{
+            ConfigNotFound, ConfigReadError, HelperCommunicationError, HelperFailure, MalformedHelperResponse,
+            NoCredentialConfigured,
+        };
+        let server = if host == "docker.io" { "https://index.docker.io/v1/" } else { host };
+        let asked = server.to_owned();
+        let asking = tokio::task::spawn_blocking(move || docker_credential::get_credential(&asked));
+        let helper = || helper(server).unwrap_or("Docker's credential helper".into());
         // A helper may be waiting for someone to unlock a key ring.
         let credential = match tokio::time::timeout(transport.timeout * 4, asking).await {
             Ok(Ok(Ok(credential))) => Ok(credential),
@@ -35,11 +43,14 @@ impl Login {
             Ok(Ok(Err(ConfigNotFound | ConfigReadError))) => {
                 Err("Docker's config.json is missing or unreadable".into())
             }
-            Ok(Ok(Err(HelperFailure { helper, stdout, stderr }))) => {
-                Err(format!("{helper} says: {:.200}", (stdout + &stderr).trim()))
-            }
+            Ok(Ok(Err(HelperFailure { helper, stdout, stderr }))) => match (stdout + &stderr).trim() {
+                "" => Err(format!("{helper} failed")),
+                said => Err(format!("{helper} says: {said:.200}")),
+            },
+            Ok(Ok(Err(HelperCommunicationError))) => Err(format!("{} is not on the PATH, or fails to run", helper())),
+            Ok(Ok(Err(MalformedHelperResponse))) => Err(format!("the answer of {} cannot be read", helper())),
             Ok(Ok(Err(error))) => Err(error.to_string()),
-            _ => Err("Docker's credential helper did not answer".into()),
+            _ => Err(format!("{} did not answer", helper())),
         };
         Self { host: host.into(), credential }
     }
@@ -114,6 +125,14 @@ impl Login {
             }
         }
     }
+}
+
+/// The program that has the login for a server, which most of the library's errors leave out.
+fn helper(server: &str) -> Option<String> {
+    let dir = env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")))?;
+    let config: Value = serde_json::from_slice(&fs::read(dir.join("config.json")).ok()?).ok()?;
+    let own = config["credHelpers"][server].as_str().filter(|name| !name.is_empty());
+    Some(format!("docker-credential-{}", own.or(config["credsStore"].as_str())?))
 }
 
 /// The realm, service and scope of a challenge to get a token.

@@ -53,6 +53,12 @@ impl Reference {
         Self { digest: Some(digest), ..self.clone() }
     }
 
+    /// The tag that a push sets.
+    pub fn tag_to_push(&self) -> Result<&str, String> {
+        let tag = self.tag().filter(|_| self.digest.is_none());
+        tag.ok_or("a push needs a tag and no digest, as in oci://HOST/acme/inventory:1.0.0".into())
+    }
+
     /// What to ask a registry for.
     pub(crate) fn target(&self) -> String {
         self.digest.map(String::from).or(self.tag.clone()).unwrap_or("latest".into())
@@ -83,6 +89,15 @@ pub(crate) fn version(tag: &str) -> Option<Version> {
     ["", ".0", ".0.0"].iter().find_map(|rest| format!("{tag}{rest}").parse().ok())
 }
 
+/// What a message may show of text that was perhaps meant as a reference or a URL.
+pub fn without_login(text: &str) -> String {
+    let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + 3));
+    match rest.rsplit_once('@') {
+        Some((login, rest)) if login.contains(':') || !scheme.is_empty() => format!("{scheme}…@{rest}"),
+        _ => text.into(),
+    }
+}
+
 impl FromStr for Reference {
     type Err = String;
 
@@ -93,10 +108,11 @@ impl FromStr for Reference {
             Some(_) => return Err(FORM.into()),
             None => text.trim(),
         };
-        let (host, rest) = rest.split_once('/').ok_or(FORM)?;
-        if host.contains('@') {
+        // A password can have a `/`, and a digest cannot.
+        if rest.split_once('@').is_some_and(|(_, after)| after.contains('/')) {
             return Err("a reference cannot hold a login: use `docker login` or `oras login`".into());
         }
+        let (host, rest) = rest.split_once('/').ok_or(FORM)?;
         let is_host = host.chars().all(|it| it.is_ascii_alphanumeric() || ".-_:[]".contains(it));
         // Docker takes `acme/inventory` for a name on its own hub.
         let is_host = is_host && (text.contains("://") || host.contains(['.', ':']) || host == "localhost");

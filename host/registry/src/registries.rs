@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     io::{self, Read, Seek, Write},
     path::PathBuf,
     sync::Arc,
@@ -82,6 +83,33 @@ pub struct Description {
     pub signer: Option<String>,
 }
 
+/// What a push has done.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// What the tag stands for.
+    pub digest: Digest,
+    /// What it stood for, if the push has moved it.
+    pub replaced: Option<Digest>,
+}
+
+/// Why the cache cannot give a plugin.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unusable {
+    /// The cache lacks it, or a part of it.
+    #[error("it is not cached")]
+    Missing,
+    /// What the cache has does not match its digest.
+    #[error("its copy in the cache is damaged")]
+    Damaged,
+    /// The cache has no signature of it by a trusted key.
+    #[error("it is cached, but with no signature that `[trust]` accepts")]
+    Untrusted,
+    /// It has more bytes than [`Options::largest`].
+    #[error("it is larger than limits.component-size")]
+    TooLarge,
+}
+
 /// Every registry, and the cache in front of them.
 pub struct Registries {
     options: Options,
@@ -97,64 +125,68 @@ impl Registries {
         Self { options, cache, tls: OnceCell::new(), downloads: Semaphore::new(DOWNLOADS) }
     }
 
+    /// Whether a plugin must be signed.
+    pub fn has_trust(&self) -> bool {
+        self.options.trust.is_some()
+    }
+
     /// The plugin with this digest, if the cache has it whole and with any signature that it needs. It blocks.
-    pub fn cached(&self, digest: Digest) -> Option<Plugin> {
-        let (layer, signer) = self.cached_parts(digest)?;
-        Some(Plugin { digest, component: self.cache.get(layer.digest, self.options.largest as u64)?, signer })
-    }
-
-    /// Whether the cache has the plugin, and who has signed it, without reading its component. It blocks.
-    pub fn standing(&self, digest: Digest) -> Option<Option<String>> {
-        self.cached_parts(digest).filter(|(layer, _)| self.cache.has(layer.digest)).map(|(_, signer)| signer)
-    }
-
-    fn cached_parts(&self, digest: Digest) -> Option<(Descriptor, Option<String>)> {
-        let (_, layer) = Image::of_plugin(&self.cache.get(digest, SMALL)?).ok()?;
-        let signer = self.trusted(digest, &self.cache.signatures(digest)).ok()?;
-        Some((layer, signer.map(|(name, _)| name)))
+    pub fn cached(&self, digest: Digest) -> Result<Plugin, Unusable> {
+        let lack = |part| if self.cache.has(part) { Unusable::Damaged } else { Unusable::Missing };
+        let manifest = self.cache.get(digest, SMALL).ok_or_else(|| lack(digest))?;
+        let (_, layer) = Image::of_plugin(&manifest).map_err(|_| Unusable::Missing)?;
+        self.fits(&layer).map_err(|_| Unusable::TooLarge)?;
+        let component = self.cache.get(layer.digest, layer.size).ok_or_else(|| lack(layer.digest))?;
+        let signer = self.trusted(digest, &self.cache.signatures(digest)).map_err(|_| Unusable::Untrusted)?;
+        Ok(Plugin { digest, component, signer: signer.map(|(name, _)| name) })
     }
 
     /// A plugin. If the reference has a digest and the cache has that, no request is made.
     pub async fn get(self: &Arc<Self>, reference: &Reference) -> Result<Plugin, Error> {
         let (this, digest) = (self.clone(), reference.digest());
         let got = async {
-            match blocking(move || Ok(digest.and_then(|digest| this.cached(digest)))).await? {
-                Some(plugin) => Ok(plugin),
-                None => Box::pin(self.download(reference)).await,
+            match blocking(move || Ok(digest.map(|digest| this.cached(digest)))).await? {
+                Some(Ok(plugin)) => Ok(plugin),
+                _ if !self.options.offline => Box::pin(self.download(reference)).await,
+                Some(Err(why)) => Err(format!("{why}, and Sprag is offline")),
+                None => Err("it is not pinned, and Sprag is offline".into()),
             }
         };
         got.await.map_err(Error::about::<String>(reference))
     }
 
-    async fn download(self: &Arc<Self>, reference: &Reference) -> Caused<Plugin> {
-        if self.options.offline {
-            let signed = if self.options.trust.is_some() { " with a trusted signature" } else { "" };
-            return Err(format!("it is not pinned and cached{signed}, and Sprag is offline"));
-        }
+    async fn download(&self, reference: &Reference) -> Caused<Plugin> {
         let _turn = self.downloads.acquire().await;
         let repository = self.repository(reference, "pull").await?;
         let manifest = manifest(&repository, reference).await?;
         let (digest, (_, layer)) = (Digest::of(&manifest), Image::of_plugin(&manifest)?);
-        if layer.size > self.options.largest as u64 {
-            let most = format_size(self.options.largest);
-            return Err(format!("it has {} bytes, which is larger than {most} (limits.component-size)", layer.size));
-        }
-        let signatures =
-            if self.options.trust.is_some() { signature::find(&repository, digest).await? } else { vec![] };
+        let signatures = if self.has_trust() { signature::find(&repository, digest).await? } else { vec![] };
         let (signer, signature) = self.trusted(digest, &signatures)?.unzip();
+        let component = self.component(&repository, reference, &layer).await?;
+        let (cache, plugin) = (self.cache.clone(), Plugin { digest, component: component.clone(), signer });
+        let keep = move || {
+            cache.put(&component)?;
+            signature.map_or(Ok(()), |signature| cache.add_signature(digest, signature))?;
+            cache.put(&manifest)
+        };
+        blocking(keep).await.map_err(|why| self.unwritable(why))?;
+        Ok(plugin)
+    }
 
-        let unwritable = |error| format!("the cache in {} cannot be used: {error}", self.cache.0.display());
-        let (cache, Descriptor { digest: wanted, size, .. }) = (self.cache.clone(), layer);
-        let component = match blocking(move || Ok(cache.get(wanted, size))).await? {
+    /// The content of a layer, unless that is no plugin. It adds nothing to the cache.
+    async fn component(&self, repository: &Repository, reference: &Reference, layer: &Descriptor) -> Caused<Bytes> {
+        self.fits(layer)?;
+        let (cache, &Descriptor { digest, size, .. }) = (self.cache.clone(), layer);
+        let component = match blocking(move || Ok(cache.get(digest, size))).await? {
             Some(component) => component,
             None => {
-                let (mut file, mut done) = (self.cache.scratch().map_err(unwritable)?, 0);
+                let (mut file, mut done) = (self.cache.scratch().map_err(|why| self.unwritable(why))?, 0);
                 let keep = |piece: Bytes| {
                     done += piece.len() as u64;
                     self.options.progress.iter().for_each(|tell| tell(reference, done, size));
-                    file.write_all(&piece).map_err(unwritable)
+                    file.write_all(&piece).map_err(|why| self.unwritable(why))
                 };
-                repository.stream(&Descriptor { digest: wanted, size, ..Descriptor::of(LAYER, &[]) }, keep).await?;
+                repository.stream(layer, keep).await?;
                 let mut component = Vec::new();
                 blocking(move || {
                     file.rewind().and_then(|()| file.read_to_end(&mut component)).map(|_| component.into())
@@ -162,15 +194,19 @@ impl Registries {
                 .await?
             }
         };
-        World::of_plugin(&component)?;
-        let (cache, plugin) = (self.cache.clone(), Plugin { digest, component: component.clone(), signer });
-        let keep = move || {
-            cache.put(&component)?;
-            signature.map_or(Ok(()), |signature| cache.add_signature(digest, signature))?;
-            cache.put(&manifest)
-        };
-        blocking(keep).await.map_err(|why| unwritable(io::Error::other(why)))?;
-        Ok(plugin)
+        World::of_plugin(&component).map(|_| component)
+    }
+
+    fn fits(&self, Descriptor { size, .. }: &Descriptor) -> Caused<()> {
+        if *size <= self.options.largest as u64 {
+            return Ok(());
+        }
+        let most = format_size(self.options.largest);
+        Err(format!("it has {size} bytes, which is larger than {most} (limits.component-size)"))
+    }
+
+    fn unwritable(&self, why: impl Display) -> String {
+        format!("the cache in {} cannot be used: {why}", self.cache.0.display())
     }
 
     /// The trusted key that has signed it and that signature, or nothing if none is needed.
@@ -180,12 +216,13 @@ impl Registries {
             |key: &PublicKey| Some((key.name.clone(), signatures.iter().find(|it| it.is_by(key, digest))?.clone()));
         let names = keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>().join(", ");
         keys.iter().find_map(signed).map(Some).ok_or_else(|| match signatures {
+            _ if keys.is_empty() => "`[trust]` has no keys, so it refuses every plugin from a registry".into(),
             [] => format!("it is not signed, and `[trust]` asks for a signature by one of: {names}"),
             _ => format!("it is signed, but by none of the keys in `[trust]`: {names}"),
         })
     }
 
-    /// What the registry says of a plugin, without its component being downloaded.
+    /// What the registry says of a plugin, whose component is downloaded only if nothing else shows that it is one.
     pub async fn describe(&self, reference: &Reference) -> Result<Description, Error> {
         let described = async {
             let repository = self.repository(reference, "pull").await?;
@@ -198,6 +235,10 @@ impl Registries {
                 }
                 _ => None,
             };
+            if manifest.is_none() {
+                let _turn = self.downloads.acquire().await;
+                self.component(&repository, reference, &layer).await?;
+            }
             let signatures = signature::find(&repository, digest).await?;
             let signer = self.trusted(digest, &signatures).ok().flatten().map(|(name, _)| name);
             Ok(Description { digest, size: layer.size, annotations, manifest, signed: !signatures.is_empty(), signer })
@@ -232,7 +273,7 @@ impl Registries {
         found.await.map_err(Error::about(reference))
     }
 
-    /// Publishes a component under the reference's tag, and returns its digest.
+    /// Publishes a component under the reference's tag.
     ///
     /// The tag is set last, so that nobody finds the plugin without its signature.
     pub async fn push(
@@ -241,10 +282,9 @@ impl Registries {
         (component, manifest): (Bytes, &Manifest),
         annotations: BTreeMap<String, String>,
         key: Option<&PrivateKey>,
-    ) -> Result<Digest, Error> {
+    ) -> Result<Pushed, Error> {
         let pushed = async {
-            let tag = reference.tag().filter(|_| reference.digest().is_none());
-            let tag = tag.ok_or("a push needs a tag and no digest, as in oci://HOST/acme/inventory:1.0.0")?;
+            let tag = reference.tag_to_push()?;
             let config = artifact::config(&component, manifest)?;
             let repository = self.repository(reference, "pull,push").await?;
             let mut layer = repository.put_blob(LAYER, component).await?;
@@ -257,8 +297,9 @@ impl Registries {
                 repository.put_manifest(&subject.digest.to_string(), MANIFEST, image.clone()).await?;
                 signature::put(&repository, reference, &subject, key).await?;
             }
+            let replaced = repository.tagged(tag).await?.filter(|old| *old != subject.digest);
             repository.put_manifest(tag, MANIFEST, image).await?;
-            Ok(subject.digest)
+            Ok(Pushed { digest: subject.digest, replaced })
         };
         pushed.await.map_err(Error::about::<String>(reference))
     }

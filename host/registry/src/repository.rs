@@ -1,6 +1,6 @@
 //! One repository, as the OCI distribution specification has it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::{
@@ -69,6 +69,7 @@ impl Repository {
     /// `actions` is `pull`, or `pull,push`.
     pub async fn open(reference: &Reference, actions: &str, transport: Transport) -> Caused<Self> {
         let (Reference { host, repository, .. }, plain) = (reference, plain_root(reference)?);
+        let began = Instant::now();
         // A server with TLS answers plain HTTP with 400, or hangs up. If all else fails too, this was the cause.
         let tried = match transport.rules.allow(&plain) {
             Ok(()) => Some(transport.send(transport.client.get(plain)).await.map(|response| response.status())),
@@ -78,8 +79,12 @@ impl Repository {
         let server = if host == "docker.io" { "registry-1.docker.io" } else { host };
         let base = Url::parse(&format!("{scheme}://{server}/v2/{repository}/")).map_err(|error| error.to_string())?;
         if let Some(Err(why)) = tried {
+            // The two attempts share one time-out.
+            let left = transport.timeout.saturating_sub(began.elapsed()).min(Duration::from_secs(2));
             let probe = transport.send(transport.client.get(base.clone()));
-            tokio::time::timeout(Duration::from_secs(2), probe).await.ok().and_then(Result::ok).ok_or(why)?;
+            if left.is_zero() || !matches!(tokio::time::timeout(left, probe).await, Ok(Ok(_))) {
+                return Err(why);
+            }
         }
         let scope = format!("repository:{repository}:{actions}");
         Ok(Self { transport, host: host.clone(), base, scope, login: OnceCell::new(), authorization: Mutex::default() })
@@ -93,6 +98,15 @@ impl Repository {
         let expected: Option<Digest> = target.parse().ok().or(stated);
         expected.map_or(Ok(()), |expected| expected.expect(Digest::of(&manifest)))?;
         Ok(Some(manifest))
+    }
+
+    /// What a tag stands for, if the registry will say.
+    pub async fn tagged(&self, tag: &str) -> Caused<Option<Digest>> {
+        let response = self.send(Method::GET, self.url(&format!("manifests/{tag}"))?, None).await?;
+        if !response.status().is_success() {
+            return Ok(None);
+        }
+        Ok(Some(Digest::of(&self.transport.read(response, SMALL).await?)))
     }
 
     /// Hands over a blob piece by piece. Nothing may be done with those unless this succeeds.

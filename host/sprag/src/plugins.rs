@@ -2,14 +2,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
     path::PathBuf,
     sync::Arc,
 };
 
 use futures_util::future::join_all;
 use sprag_registry::{
-    Digest, Lock, Options, Plugin, Progress, PublicKey, Reference, Registries, default_cache_dir, replace_file,
+    Digest, Lock, Options, Plugin, Progress, PublicKey, Reference, Registries, default_cache_dir, replace_files,
 };
+use toml::de::DeTable;
 
 use crate::{
     Diagnostic, Error, Name, Project, blocking,
@@ -18,6 +20,7 @@ use crate::{
     project::{Component, Origin, about, read_text},
 };
 
+const CONFIG_FILE: &str = "sprag.toml";
 const LOCK_FILE: &str = "sprag.lock";
 
 /// How a project gets its plugins. By default, one that is not pinned is downloaded and pinned.
@@ -71,9 +74,31 @@ impl Project {
         &self.config.registry.catalogues
     }
 
-    fn trusted_key(&self, file: &str) -> Result<PublicKey, Box<Diagnostic>> {
-        let pem = read_text(&self.dir().join(file), file, 64 << 10, "")?;
-        PublicKey::parse(file, &pem).map_err(|why| about(file, format!("{file} cannot be in `[trust]`: {why}")).into())
+    /// The key in a file, which has this position in `[trust] keys`.
+    fn trusted_key(&self, (at, file): (usize, &String)) -> Result<PublicKey, Box<Diagnostic>> {
+        let pem = read_text(&self.dir().join(file), file, 64 << 10, "").map_err(|error| error.message);
+        let key = pem.and_then(|pem| PublicKey::parse(file, &pem).map_err(|why| format!("{file}: {why}")));
+        key.map_err(|why| {
+            let text = read_text(&self.dir().join(CONFIG_FILE), CONFIG_FILE, 1 << 20, "").unwrap_or_default();
+            let root = DeTable::parse(&text).ok();
+            let item =
+                root.and_then(|it| Some(it.get_ref().get("trust")?.get_ref().get("keys")?.get_ref().get(at)?.span()));
+            let (text, span) = item.map_or(("", 0..0), |span| (&text, span));
+            Diagnostic::error(format!("`trust.keys`: {why}"), CONFIG_FILE, text, span).into()
+        })
+    }
+
+    fn read_lock(&self) -> Result<Lock, Box<Diagnostic>> {
+        let path = self.dir().join(LOCK_FILE);
+        if !path.exists() {
+            return Ok(Lock::default());
+        }
+        let text = read_text(&path, LOCK_FILE, 4 << 20, "")?;
+        text.parse().map_err(|error: toml::de::Error| {
+            let why = format!("{LOCK_FILE} cannot be read: {}", error.message());
+            let error = Diagnostic::error(why, LOCK_FILE, &text, error.span().unwrap_or(0..0));
+            error.with_help("restore it, or delete it to pin what the tags stand for now").into()
+        })
     }
 }
 
@@ -86,7 +111,10 @@ impl Component {
 impl Plugins {
     fn read(project: &Project, options: &PluginOptions) -> Result<Self, Box<Diagnostic>> {
         let (config, PluginOptions { locked, offline, cache_dir, progress }) = (&project.config, options.clone());
-        let keys = config.trust.as_ref().map(|trust| trust.keys.iter().map(|file| project.trusted_key(file)).collect());
+        let keys = config
+            .trust
+            .as_ref()
+            .map(|trust| trust.keys.iter().enumerate().map(|it| project.trusted_key(it)).collect());
         let registries = Registries::new(Options {
             cache_dir: cache_dir.or_else(default_cache_dir).unwrap_or_else(|| project.data_dir().join("plugins")),
             trust: keys.map_or(Ok(None), |keys: Result<_, _>| keys.map(Some))?,
@@ -97,15 +125,7 @@ impl Plugins {
             progress,
             tls: sprag_sandbox::client_tls,
         });
-        let (path, mut lock) = (project.dir().join(LOCK_FILE), Lock::default());
-        if path.exists() {
-            let text = read_text(&path, LOCK_FILE, 4 << 20, "")?;
-            lock = text.parse().map_err(|error: toml::de::Error| {
-                let why = format!("{LOCK_FILE} cannot be read: {}", error.message());
-                let error = Diagnostic::error(why, LOCK_FILE, &text, error.span().unwrap_or(0..0));
-                error.with_help("restore it, or delete it to pin what the tags stand for now")
-            })?;
-        }
+        let lock = project.read_lock()?;
         Ok(Self { project: project.clone(), registries: registries.into(), lock, is_locked: locked })
     }
 
@@ -164,7 +184,7 @@ impl Plugins {
         let new = got.into_iter().filter(|(source, _)| self.pin(source).is_none());
         let new: Vec<_> = new.filter_map(|(source, got)| Some((source, got.ok()?.digest))).collect();
         if may_pin && errors.is_empty() && !new.is_empty() {
-            errors.extend(self.save(&self.project.clone(), new).err().map(|why| about(LOCK_FILE, why)));
+            errors.extend(self.save(&self.project.clone(), new, None).err().map(|why| about(LOCK_FILE, why)));
         }
         (plugins, errors)
     }
@@ -178,19 +198,34 @@ impl Plugins {
         self.registries.get(&reference).await.map_err(|error| error.to_string())
     }
 
-    /// Writes `sprag.lock` with these pins, and those that it had for the sources of `project`.
+    /// Writes `sprag.lock` with these pins, and those that it had for the sources of `project`. With `settings`, which
+    /// is `sprag.toml` as it was read and as it is to be, it writes both files or neither.
     #[doc(hidden)]
-    pub fn save(&mut self, project: &Project, pins: Vec<(Reference, Digest)>) -> Result<(), String> {
+    pub fn save(
+        &mut self,
+        project: &Project,
+        pins: Vec<(Reference, Digest)>,
+        settings: Option<[&[u8]; 2]>,
+    ) -> Result<(), String> {
+        // The lock is on the folder, as the files are replaced. It lasts to the end of this function.
+        let turn = File::open(project.dir()).and_then(|folder| folder.lock().map(|()| folder));
+        let _turn = turn.map_err(|error| format!("{} cannot be locked: {error}", project.dir().display()))?;
+        let [lock_file, config_file] = [LOCK_FILE, CONFIG_FILE].map(|name| project.dir().join(name));
+        if settings.is_some_and(|[read, _]| !fs::read(&config_file).is_ok_and(|now| now == read)) {
+            return Err(format!("{CONFIG_FILE} has changed meanwhile, so nothing is written: try again"));
+        }
+        // What another command has pinned meanwhile stays.
+        let now = project.read_lock().map_err(|error| error.message)?;
         let sources: Vec<_> = project.components.iter().filter_map(Component::reference).collect();
-        let all = self.lock.0.clone().into_iter().chain(pins);
-        let lock = Lock(all.filter(|(source, _)| sources.contains(source)).collect());
-        if lock == self.lock {
-            return Ok(());
-        } else if self.is_locked {
+        let is_used = |source: &Reference| sources.contains(source) || !self.lock.0.contains_key(source);
+        let lock = Lock(now.0.clone().into_iter().chain(pins).filter(|(source, _)| is_used(source)).collect());
+        if lock != now && self.is_locked {
             return Err(format!("{LOCK_FILE} would have to change, and is locked"));
         }
-        let written = replace_file(&project.dir().join(LOCK_FILE), lock.to_string().as_bytes());
-        written.map(|()| self.lock = lock).map_err(|error| format!("{LOCK_FILE} cannot be written: {error}"))
+        let text = lock.to_string();
+        let mut files = Vec::from_iter((lock != now).then_some((lock_file, text.as_bytes())));
+        files.extend(settings.filter(|[read, new]| read != new).map(|[_, new]| (config_file, new)));
+        replace_files(&files).map(|()| self.lock = lock).map_err(|error| error.to_string())
     }
 }
 

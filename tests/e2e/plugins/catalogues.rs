@@ -33,6 +33,26 @@ fn a_catalogue_is_searched_from_a_folder_or_a_url() {
 }
 
 #[test]
+fn index_replaces_only_a_catalogue_and_only_with_something() {
+    let (registry, curator) = (Registry::new(), user(&[]));
+    registry.push("dice:1", &numbered(1), "");
+    registry.push("number:1", &numbered(2), "");
+    let index = format!("plugin index {}", registry.at("dice:1"));
+    curator.sprag(&index).exits(0).says("Wrote 1 plugin to");
+    curator.sprag(&format!("{index} {0} {0}", registry.at("number:1"))).exits(0).says("Wrote 2 plugins to");
+    curator.write("list.txt", "# None yet.\n");
+    curator.sprag("plugin index --from list.txt").refuses("list.txt names no plugin");
+    assert_eq!(curator.items("plugin search --catalogue catalogue").len(), 2);
+
+    for (out, file, content) in [("home", "index.html", "<h1>Welcome</h1>"), ("api", "index.json", "{}")] {
+        let file = format!("{out}/{file}");
+        curator.write(&file, content);
+        curator.sprag(&format!("{index} --out {out}")).refuses(&format!("{file} is not a catalogue's file"));
+        assert_eq!((read(&curator, &file), curator.path(out).read_dir().unwrap().count()), (content.into(), 1));
+    }
+}
+
+#[test]
 fn a_plugins_words_stay_text() {
     let (registry, project) = (Registry::new(), user(&[]));
     let words = "<script>a</script>\u{1b}[2J\nIt asks for nothing.\n\"]\n[limits]";

@@ -5,17 +5,8 @@ use std::fs;
 use serde_json::json;
 use sprag_tests::{Project, Running, binary};
 
-use super::{GET, Registry, changes_nothing, numbered, plugin, read, user};
+use super::{GET, Registry, changes_nothing, greedy, numbered, plugin, read, user, with_source};
 use crate::documents;
-
-fn greedy() -> Vec<u8> {
-    let needs = json!({ "state": ["stock", "audit"], "http": ["https://api.example.com"], "settings": ["region"], "secrets": ["key"], "dirs": ["/in"] });
-    plugin(&json!({ "activities": { "get": {} }, "needs": needs }), "1")
-}
-
-fn with_source(source: &str) -> Project {
-    user(&[GET]).with_settings(&format!("[components.number]\nsource = '{source}'"))
-}
 
 #[test]
 fn a_pinned_plugin_stays_when_its_tag_moves_and_runs_with_no_registry() {

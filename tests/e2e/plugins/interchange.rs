@@ -46,6 +46,9 @@ fn oras_pulls_what_we_push_and_we_run_what_it_pushes() {
         let reference = registry.at(&format!("number:{number}"));
         project.sprag(&format!("plugin inspect {reference}")).exits(0).shows("gave no manifest");
         project.sprag(&format!("plugin inspect {reference} --run")).exits(0).shows("get: Gives a number.");
+        project.sprag(&format!("plugin index {reference}")).exits(0);
+        project.sprag("plugin search --catalogue catalogue").exits(0).shows(&format!("{reference} unknown"));
+        assert_eq!(read(&project, "catalogue/index.html").matches("Unknown").count(), 2);
         project.sprag(&format!("plugin add {reference}")).exits(0);
         assert_eq!(project.sprag("run get").exits(0).json(), number);
         project.sprag("plugin remove number --force").exits(0);
@@ -58,7 +61,9 @@ fn oras_pulls_what_we_push_and_we_run_what_it_pushes() {
     ] {
         project.write("n.wasm", content);
         oras("push @other:1 n.wasm:application/wasm").exits(0);
-        changes_nothing(&project, &format!("plugin add {}", registry.at("other:1")), &["acme/other:1", why]);
+        for command in ["add", "inspect", "index"] {
+            changes_nothing(&project, &format!("plugin {command} {}", registry.at("other:1")), &["acme/other:1", why]);
+        }
     }
     oras("push @other:2 n.wasm --config config.json:application/vnd.oci.image.config.v1+json").exits(0);
     changes_nothing(&project, &format!("plugin add {}", registry.at("other:2")), &["a container image"]);

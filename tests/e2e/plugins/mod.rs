@@ -1,8 +1,10 @@
 //! Plugins, against docker-registry, oras and cosign. A stand-in does what that registry cannot be made to do.
 
 mod catalogues;
+mod editing;
 mod installing;
 mod interchange;
+mod messages;
 mod protocol;
 
 use std::{
@@ -117,6 +119,15 @@ process: get
 steps: [{ call: number.get, into: got }]
 output: ${got}
 ";
+
+fn greedy() -> Vec<u8> {
+    let needs = json!({ "state": ["stock", "audit"], "http": ["https://api.example.com"], "settings": ["region"], "secrets": ["key"], "dirs": ["/in"] });
+    plugin(&json!({ "activities": { "get": {} }, "needs": needs }), "1")
+}
+
+fn with_source(source: &str) -> Project {
+    user(&[GET]).with_settings(&format!("[components.number]\nsource = '{source}'"))
+}
 
 fn read(project: &Project, file: &str) -> String {
     fs::read_to_string(project.path(file)).unwrap()

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    net::TcpListener,
     sync::{Arc, Barrier, Mutex},
 };
 
@@ -179,6 +180,16 @@ fn what_is_stalled_oversized_or_endless_is_refused() {
     ] {
         changes_nothing(&project, &format!("plugin add {}", at(&site, name)), &[&at(&site, name), why]);
     }
+}
+
+#[test]
+fn a_silent_registry_is_waited_for_once() {
+    let (silent, project) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), user(&[]).with_settings("registry.timeout = '1s'"));
+    let add = format!("plugin add oci://{}/a:1", silent.local_addr().unwrap());
+    changes_nothing(&project, &add, &["did not answer within 1s"]);
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
 }
 
 #[test]

@@ -1,15 +1,15 @@
 //! `plugin index` and `plugin search`.
 
-use std::{cmp::Reverse, fs, path::PathBuf};
+use std::{cmp::Reverse, path::PathBuf};
 
 use clap::Args;
 use futures_util::future::join_all;
 use sprag::{
     Json,
-    registry::{Listing, Reference, replace_file},
+    registry::{Catalogue, Listing, Reference},
 };
 
-use super::any_project;
+use super::{Unquoted, any_project};
 use crate::{
     exit::{Failure, Result},
     input,
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Args)]
 pub struct Index {
     /// The plugins. One with no tag stands for its newest version
-    #[arg(value_name = "REF", required_unless_present = "from")]
+    #[arg(value_name = "REF", required_unless_present = "from", value_parser = Unquoted(str::parse::<Reference>))]
     references: Vec<Reference>,
     /// Read more from this file, one on each line
     #[arg(long, value_name = "FILE")]
@@ -41,16 +41,21 @@ impl Index {
                 let unfit = |why| Failure::refused(format!("{}:{}: {why}", file.display(), at + 1));
                 references.extend(line.map(str::parse::<Reference>).transpose().map_err(unfit)?);
             }
+            if references.is_empty() {
+                return Err(Failure::refused(format!("{} names no plugin, so nothing is written", file.display())));
+            }
+        }
+        if let Some(file) = Catalogue::obstacle(&out).await {
+            let advice = "move it, or give another folder with --out";
+            return Err(Failure::refused(format!("{} is not a catalogue's file: {advice}", file.display())));
         }
         let (_, plugins) = any_project()?;
         let indexing = plugins.registries().index(&title, &references);
         let catalogue = print::watching(indexing, async || "Asking the registries".into()).await?;
-        let json = serde_json::to_string_pretty(&catalogue).map_err(Failure::failed)? + "\n";
-        let written = fs::create_dir_all(&out)
-            .and_then(|()| replace_file(&out.join("index.json"), json.as_bytes()))
-            .and_then(|()| replace_file(&out.join("index.html"), catalogue.page().as_bytes()));
-        written.map_err(|error| Failure::failed(format!("cannot write to {}: {error}", out.display())))?;
-        print::note(format_args!("Wrote index.json and index.html to {}.", out.display()));
+        catalogue.write(&out)?;
+        let count = catalogue.plugins.len();
+        let plugins = if count == 1 { "plugin" } else { "plugins" };
+        print::note(format_args!("Wrote {count} {plugins} to index.json and index.html in {}.", out.display()));
         Ok(())
     }
 }
@@ -100,6 +105,7 @@ impl Row for Listing {
 
     fn cells(&self) -> Vec<String> {
         let description = self.description.as_deref().unwrap_or_default();
-        vec![self.reference.to_string(), self.activities.len().to_string(), format!("{description:.200}")]
+        let activities = self.activities.as_ref().map_or("unknown".into(), |all| all.len().to_string());
+        vec![self.reference.to_string(), activities, format!("{description:.200}")]
     }
 }

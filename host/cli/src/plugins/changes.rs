@@ -69,13 +69,14 @@ impl Changes {
 /// A project as it is or would be, with the files of the plugins in question.
 pub type Draft = (Project, Vec<(Name, Bytes)>);
 
+pub async fn check((project, files): Draft, sandbox: &Sandbox) -> Vec<Diagnostic> {
+    let builder = project::builder().sandbox(sandbox.clone()).draft(project, files);
+    project::compiling(builder.check()).await.diagnostics
+}
+
 /// The errors that a project would have, and has not now.
 pub async fn new_errors(before: Draft, after: Draft, sandbox: &Sandbox) -> Vec<Diagnostic> {
-    let check = async |(project, files): Draft| {
-        let builder = project::builder().sandbox(sandbox.clone()).draft(project, files);
-        project::compiling(builder.check()).await.diagnostics
-    };
-    let (known, mut found) = (check(before).await, check(after).await);
+    let (known, mut found) = (check(before, sandbox).await, check(after, sandbox).await);
     let is_known = |new: &Diagnostic| known.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
     found.retain(|new| new.severity == Severity::Error && !is_known(new));
     found

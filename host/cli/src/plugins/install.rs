@@ -5,14 +5,14 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use sprag::{
     Diagnostic, Manifest, Name, Plugins,
-    registry::{Digest, Plugin, Reference},
+    registry::{Digest, Plugin, Reference, without_login},
     suggest,
 };
 
 use super::{
-    Describer,
-    changes::{Changes, new_errors},
-    edit::Settings,
+    Describer, Unquoted,
+    changes::{Changes, check, new_errors},
+    edit::{Settings, refusal},
     grants::{self, Consent, Grant},
     show::{self, join, print_json},
 };
@@ -24,7 +24,7 @@ use crate::{
 #[derive(Args)]
 pub struct Add {
     /// Where it is, as in oci://ghcr.io/acme/inventory:1.2. With no tag, its newest version
-    #[arg(value_name = "REF")]
+    #[arg(value_name = "REF", value_parser = Unquoted(str::parse::<Reference>))]
     reference: Reference,
     /// What processes call it [default: the last part of its repository]
     #[arg(long)]
@@ -65,7 +65,8 @@ impl Add {
         let pin = plugins.sources().into_iter().find_map(|(_, other, pin)| pin.filter(|_| other == source));
         let wanted = pin.map_or(source.clone(), |pin| source.with_digest(pin));
         let Plugin { digest, component, signer, .. } = project::compiling(registries.get(&wanted)).await?;
-        let manifest = Describer::new(&project)?.manifest(&source, &component).await?;
+        let mut describer = Describer::new(&project)?;
+        let manifest = describer.manifest(&source, &component).await?;
 
         let signed =
             signer.as_ref().map_or("The project has no `[trust]`, so no signature is checked.".into(), |key| {
@@ -76,6 +77,9 @@ impl Add {
         print::note(join([format!("{source} has {activities}."), signed].into_iter().chain(show::asks(&manifest))));
         let decided = self.consent.decide(&name, &manifest.needs.each().collect::<Vec<_>>())?;
         decided[0].iter().for_each(|grant| settings.grant(&name, grant));
+        let alone = (settings.project_of(&name)?, vec![(name.as_str().into(), component)]);
+        refusal(&check(alone, &describer.sandbox).await).map_or(Ok(()), Err)?;
+        self.consent.warn_of_unasked(&name, &manifest);
         settings.save(&mut plugins, vec![(source.clone(), digest)])?;
         print::note(join(
             grants::outcome(&name, &decided)
@@ -120,6 +124,9 @@ struct Move {
     /// The old one is missing if it can no longer be had, or is no longer trusted.
     #[serde(skip)]
     plugins: (Option<Plugin>, Plugin),
+    /// Whether it stays as it is, but for its grants.
+    #[serde(skip)]
+    stays: bool,
 }
 
 #[derive(Serialize)]
@@ -139,22 +146,27 @@ impl Update {
             print::note("There is nothing to update.");
             return if as_json { print_json(&Updated { items: &[], breaks: &[], written: false }) } else { Ok(()) };
         }
-        let describer = Describer::new(&project)?;
-        for Move { name, from, to, digest, changes, granted, plugins: (old, new) } in &mut moves {
+        let mut describer = Describer::new(&project)?;
+        for Move { name, from, to, digest, changes, granted, plugins: (old, new), stays } in &mut moves {
             let manifest = describer.manifest(&*to, &new.component).await?;
             let before = match old {
                 Some(old) => describer.manifest(&*from, &old.component).await.ok(),
                 None => None,
             };
             *changes = Changes::between(&before.unwrap_or_default(), &manifest);
-            let heading =
-                if from == to { format!("{name}: {to} is now {digest}") } else { format!("{name}: {from} → {to}") };
+            let heading = match from == to {
+                true if *stays => format!("{name}: {to} has nothing newer"),
+                true => format!("{name}: {to} is now {digest}"),
+                false => format!("{name}: {from} → {to}"),
+            };
             print::note(join([heading].into_iter().chain(changes.lines())));
             settings.set_source(name, to);
             if !self.dry_run {
                 let asked = changes.asks.iter().map(|(kind, it)| (*kind, it.as_str()));
                 let asked: Vec<_> = asked.filter(|(kind, it)| !settings.has_grant(name, kind, it)).collect();
-                let decided = self.consent.decide(name, &asked)?;
+                let consent = if self.is_named(name) { &self.consent } else { &self.consent.without_grants() };
+                consent.warn_of_unasked(name, &manifest);
+                let decided = consent.decide(name, &asked)?;
                 decided[0].iter().for_each(|grant| settings.grant(name, grant));
                 grants::outcome(name, &decided).iter().for_each(|line| print::note(print::line(line)));
                 granted.clone_from(&decided[0]);
@@ -163,7 +175,8 @@ impl Update {
 
         let old = moves.iter().filter_map(|it| Some((it.name.clone(), it.plugins.0.clone()?.component))).collect();
         let new = moves.iter().map(|it| (it.name.clone(), it.plugins.1.component.clone())).collect();
-        let breaks = new_errors((project, old), (settings.project()?, new), &describer.0).await;
+        let breaks = new_errors((project, old), (settings.project()?, new), &describer.sandbox).await;
+        refusal(&breaks).map_or(Ok(()), Err)?;
         print::diagnostics(&breaks);
         let written = !self.dry_run && (breaks.is_empty() || self.force);
         if written {
@@ -176,19 +189,23 @@ impl Update {
         if written || breaks.is_empty() { Ok(()) } else { Err(would_break(&breaks)) }
     }
 
+    fn is_named(&self, name: &Name) -> bool {
+        self.names.is_empty() || self.names.contains(name)
+    }
+
     fn chosen(&self, plugins: &Plugins) -> Result<Vec<(Name, Reference, Option<Digest>)>> {
         let all = plugins.sources();
         if let Some(unknown) = self.names.iter().find(|name| all.iter().all(|it| it.0 != **name)) {
             let hint = suggest(unknown, all.iter().map(|it| it.0.as_str())).map(|it| format!(": did you mean `{it}`?"));
             return Err(Failure::refused(format!(
-                "the project has no plugin `{unknown}` from a registry{}",
+                "the project has no plugin `{}` from a registry{}",
+                without_login(unknown),
                 hint.unwrap_or_default()
             )));
         }
-        let is_named = |name: &Name| self.names.is_empty() || self.names.contains(name);
         // Components with one source have one pin, so they move together.
-        let sources: Vec<_> = all.iter().filter(|it| is_named(&it.0)).map(|it| it.1.clone()).collect();
-        if sources.len() > 1 && (self.to.is_some() || !self.consent.grants.is_empty()) {
+        let sources: Vec<_> = all.iter().filter(|it| self.is_named(&it.0)).map(|it| it.1.clone()).collect();
+        if sources.len() != 1 && (self.to.is_some() || !self.consent.grants.is_empty()) {
             return Err(Failure::refused("--to and --grant are for one plugin: name it"));
         }
         Ok(all.into_iter().filter(|it| sources.contains(&it.1)).collect())
@@ -206,12 +223,13 @@ impl Update {
             None => registries.newest(&from, self.major).await?,
         };
         let new = registries.get(&to).await?;
-        if to == from && pin == Some(new.digest) {
+        let stays = to == from && pin == Some(new.digest);
+        if stays && (self.consent.grants.is_empty() || !self.is_named(&name)) {
             return Ok(None);
         }
         let old = registries.get(&pin.map_or(from.clone(), |pin| from.with_digest(pin))).await.ok();
         let (changes, granted) = Default::default();
-        Ok(Some(Move { name, from, to, digest: new.digest, changes, granted, plugins: (old, new) }))
+        Ok(Some(Move { name, from, to, digest: new.digest, changes, granted, plugins: (old, new), stays }))
     }
 }
 
@@ -228,10 +246,12 @@ impl Remove {
     pub async fn run(self) -> Result<()> {
         let (project, name) = (project::load()?, self.name);
         let (mut plugins, mut settings) = (project::plugins(&project)?, Settings::read()?);
-        settings.get(&name).ok_or_else(|| Failure::refused(format!("the project has no component `{name}`")))?;
-        settings.remove(&name);
+        settings
+            .get(&name)
+            .ok_or_else(|| Failure::refused(format!("the project has no component `{}`", without_login(&name))))?;
+        settings.remove(&name)?;
         if !self.force {
-            let sandbox = Describer::new(&project)?.0;
+            let sandbox = Describer::new(&project)?.sandbox;
             let breaks = new_errors((project, Vec::new()), (settings.project()?, Vec::new()), &sandbox).await;
             print::diagnostics(&breaks);
             if !breaks.is_empty() {

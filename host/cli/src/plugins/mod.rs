@@ -9,9 +9,9 @@ mod publish;
 mod show;
 mod sketch;
 
-use std::path::Path;
+use std::{ffi::OsStr, path::Path};
 
-use clap::Subcommand;
+use clap::{Arg, Command, Subcommand, builder::TypedValueParser, error::ErrorKind};
 use sprag::{Bytes, Limits, Manifest, Plugins, Project, Sandbox, SandboxOptions, registry};
 
 use crate::{
@@ -65,6 +65,22 @@ impl From<registry::Error> for Failure {
     }
 }
 
+/// Reads an argument in which a password may have been put. Unlike clap's own error, its error does not quote that.
+#[derive(Clone)]
+struct Unquoted<T>(fn(&str) -> Result<T, String>);
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Unquoted<T> {
+    type Value = T;
+
+    fn parse_ref(&self, command: &Command, argument: Option<&Arg>, value: &OsStr) -> Result<T, clap::Error> {
+        value.to_str().ok_or("it is not UTF-8".into()).and_then(self.0).map_err(|why| {
+            let name = argument.map(Arg::to_string).unwrap_or_default();
+            let message = format!("invalid value for '{name}': {}\n", print::line(&why));
+            clap::Error::raw(ErrorKind::ValueValidation, message).with_cmd(command)
+        })
+    }
+}
+
 /// The project here, for a command that works without one too.
 fn any_project() -> Result<(Project, Plugins)> {
     let project = match Path::new("sprag.toml").exists() {
@@ -75,7 +91,12 @@ fn any_project() -> Result<(Project, Plugins)> {
 }
 
 /// Compiles components, and asks each for its manifest.
-struct Describer(Sandbox, Limits);
+struct Describer {
+    sandbox: Sandbox,
+    limits: Limits,
+    /// While they are held, checking the project does not compile them again.
+    loaded: Vec<sprag_sandbox::Component>,
+}
 
 impl Describer {
     /// It leaves nothing in the project, which a component that turns out to be of no use must not change.
@@ -83,18 +104,20 @@ impl Describer {
         let cache_dir = Some(project.data_dir().join("cache")).filter(|_| project.data_dir().exists());
         let sandbox =
             Sandbox::new(SandboxOptions { cache_dir, ..SandboxOptions::default() }).map_err(Failure::failed)?;
-        Ok(Self(sandbox, project.limits().clone()))
+        Ok(Self { sandbox, limits: project.limits().clone(), loaded: Vec::new() })
     }
 
-    async fn manifest(&self, called: impl std::fmt::Display, component: &Bytes) -> Result<Manifest> {
-        let loaded = project::compiling(self.0.load(component.clone(), &self.1)).await;
+    async fn manifest(&mut self, called: impl std::fmt::Display, component: &Bytes) -> Result<Manifest> {
+        let loaded = project::compiling(self.sandbox.load(component.clone(), &self.limits)).await;
         let unusable = |error| Failure::refused(print::line(&format!("{called} cannot be loaded: {error}")));
-        Ok(loaded.map_err(unusable)?.manifest().clone())
+        Ok(self.loaded.push_mut(loaded.map_err(unusable)?).manifest().clone())
     }
 
-    async fn file(&self, path: &Path) -> Result<(Bytes, Manifest)> {
-        let unreadable = |error| Failure::refused(format!("cannot read {}: {error}", path.display()));
-        let component = sprag::read_file(path, self.1.component_size).map_err(unreadable)?.into();
+    async fn file(&mut self, path: &Path) -> Result<(Bytes, Manifest)> {
+        let unreadable = |error| {
+            Failure::refused(format!("cannot read {}: {error}", registry::without_login(&path.to_string_lossy())))
+        };
+        let component = sprag::read_file(path, self.limits.component_size).map_err(unreadable)?.into();
         self.manifest(path.display(), &component).await.map(|manifest| (component, manifest))
     }
 }

@@ -11,10 +11,10 @@ use std::{
 use clap::Args;
 use sprag::{
     Json,
-    registry::{PrivateKey, Reference},
+    registry::{PrivateKey, Pushed, Reference},
 };
 
-use super::{Describer, any_project};
+use super::{Describer, Unquoted, any_project};
 use crate::{
     exit::{Failure, Result},
     input, print,
@@ -27,10 +27,11 @@ pub struct Push {
     /// The component
     file: PathBuf,
     /// Where to, as in oci://ghcr.io/acme/inventory:1.2.0
-    #[arg(value_name = "REF")]
+    #[arg(value_name = "REF", value_parser = Unquoted(destination))]
     reference: Reference,
     /// Sign it with the private key in this file, or in the variable that env://NAME names
-    #[arg(long, value_name = "KEY")]
+    // A key itself begins with hyphens, and clap would quote it as an unknown option.
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     key: Option<String>,
     /// Say what it is for, which catalogues show
     #[arg(long, value_name = "TEXT")]
@@ -38,6 +39,12 @@ pub struct Push {
     /// Add an OCI annotation
     #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = pair)]
     annotations: Vec<(String, String)>,
+}
+
+fn destination(text: &str) -> Result<Reference, String> {
+    let reference: Reference = text.parse()?;
+    reference.tag_to_push()?;
+    Ok(reference)
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -53,12 +60,13 @@ impl Push {
         let description = description.map(|text| ("org.opencontainers.image.description".into(), text));
         let annotations = BTreeMap::from_iter(annotations.into_iter().chain(description));
         let pushing = plugins.registries().push(&reference, (component, &manifest), annotations, key.as_ref());
-        let digest = print::watching(pushing, async || format!("Pushing {reference}")).await?;
+        let Pushed { digest, replaced, .. } = print::watching(pushing, async || format!("Pushing {reference}")).await?;
         if as_json {
             let [reference, digest] = [reference.to_string(), digest.to_string()].map(Json::from);
             return print::json(&Json::object([
                 ("reference", reference),
                 ("digest", digest),
+                ("replaced", replaced.map(String::from).into()),
                 ("signed", key.is_some().into()),
             ]));
         }
@@ -66,17 +74,18 @@ impl Push {
             "Pushed {reference}, {}.",
             if key.is_some() { "signed" } else { "with no signature" }
         ));
+        replaced.iter().for_each(|old| print::note(format_args!("That moved the tag, which stood for {old}.")));
         print::text(digest)
     }
 }
 
 fn private_key(place: &str) -> Result<PrivateKey> {
     let pem = match place.strip_prefix("env://") {
-        Some(variable) => std::env::var(variable).map_err(|_| Failure::refused(format!("{variable} is not set")))?,
-        // The message would show it.
-        None if place.contains("-----BEGIN") => {
+        // Any other message would show it.
+        _ if place.contains("-----") || place.contains('\n') => {
             return Err(Failure::refused("--key takes a file or env://NAME, and not the key itself"));
         }
+        Some(variable) => std::env::var(variable).map_err(|_| Failure::refused(format!("{variable} is not set")))?,
         None => input::file(Path::new(place))?,
     };
     let password = || password("Password of the key: ").ok_or(format!("it has a password: set {PASSWORD}"));
@@ -100,6 +109,9 @@ pub struct Keygen {
 impl Keygen {
     pub fn run(self) -> Result<()> {
         let name = self.name.trim_end_matches(".key").trim_end_matches(".pub");
+        if name.rsplit('/').next().is_none_or(|last| last.trim().trim_matches('.').is_empty()) {
+            return Err(Failure::refused("the keys need a name, as in `sprag plugin keygen acme`"));
+        }
         let [private, public] = ["key", "pub"].map(|ending| format!("{name}.{ending}"));
         if let Some(taken) = [&private, &public].into_iter().find(|file| Path::new(file).exists()) {
             return Err(Failure::refused(format!("{taken} exists, and `keygen` replaces nothing")));

@@ -6,7 +6,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use sprag::{
     Json, Manifest, Name,
-    registry::{Description, Digest, Reference},
+    registry::{Description, Digest, Reference, Unusable, without_login},
 };
 
 use super::{Describer, any_project, sketch};
@@ -33,7 +33,7 @@ impl Inspect {
             (plugins.registries(), plugins.sources().into_iter().find(|(name, ..)| name.as_str() == what));
         let reference = match (own, what.parse::<Reference>()) {
             (Some((_, source, pin)), _) => pin.map_or(source.clone(), |pin| source.with_digest(pin)),
-            _ if Path::new(&what).exists() || what.ends_with(".wasm") => {
+            _ if Path::new(&what).exists() || (what.ends_with(".wasm") && !what.contains("://")) => {
                 let (_, manifest) = Describer::new(&project)?.file(what.as_ref()).await?;
                 return if as_json {
                     print_json(&BTreeMap::from([("manifest", manifest)]))
@@ -44,6 +44,7 @@ impl Inspect {
             (_, Ok(given)) if given.tag().is_none() => registries.newest(&given, true).await?,
             (_, Ok(given)) => given,
             (_, Err(why)) => {
+                let what = without_login(&what);
                 return Err(Failure::refused(format!(
                     "`{what}` is no plugin of the project, file or reference: {why}"
                 )));
@@ -61,7 +62,8 @@ impl Inspect {
         let Description { digest, size, annotations, manifest, signed, signer, .. } = described;
         let signature = match signer {
             Some(key) => format!("by {key}"),
-            None if signed => "by a key that is not in `[trust]`".into(),
+            None if signed && registries.has_trust() => "by a key that is not in `[trust]`".into(),
+            None if signed => "yes, but there is no key here to check that with".into(),
             None => "no".into(),
         };
         let mut all = vec![
@@ -127,8 +129,10 @@ struct Installed {
     name: Name,
     source: Reference,
     digest: Option<Digest>,
-    /// With any signature that it needs.
+    /// Whole, and with any signature that it needs.
     cached: bool,
+    /// What is wrong with what the cache has.
+    flaw: Option<String>,
     signer: Option<String>,
 }
 
@@ -138,7 +142,7 @@ impl Row for Installed {
 
     fn cells(&self) -> Vec<String> {
         let pinned = self.digest.map_or("no".into(), |digest| format!("{:.19}", digest.to_string()));
-        let cached = if self.cached { "yes" } else { "no" };
+        let cached = self.flaw.as_deref().unwrap_or(if self.cached { "yes" } else { "no" });
         vec![
             self.name.to_string(),
             self.source.to_string(),
@@ -152,8 +156,21 @@ impl Row for Installed {
 pub fn list(as_json: bool) -> Result<()> {
     let plugins = project::plugins(&project::load()?)?;
     let items = plugins.sources().into_iter().map(|(name, source, digest)| {
-        let standing = digest.and_then(|digest| plugins.registries().standing(digest));
-        Json::of(&Installed { name, source, digest, cached: standing.is_some(), signer: standing.flatten() })
+        let found = digest.map_or(Err(Unusable::Missing), |digest| plugins.registries().cached(digest));
+        let flaw = match found {
+            Ok(_) | Err(Unusable::Missing) => None,
+            Err(Unusable::Damaged) => Some("damaged".into()),
+            Err(Unusable::Untrusted) => Some("untrusted".into()),
+            Err(Unusable::TooLarge) => Some("too large".into()),
+        };
+        Json::of(&Installed {
+            name,
+            source,
+            digest,
+            cached: found.is_ok(),
+            flaw,
+            signer: found.ok().and_then(|it| it.signer),
+        })
     });
     let mut list = List::new(as_json);
     list.extend::<Installed>(&items.collect::<Result<Vec<_>, _>>().map_err(Failure::failed)?)?;

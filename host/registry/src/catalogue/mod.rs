@@ -2,7 +2,11 @@
 
 mod page;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -10,7 +14,7 @@ use sprag_types::{Name, Needs};
 use tokio::io::AsyncReadExt;
 use url::Url;
 
-use crate::{Caused, Digest, Error, Reference, Registries, artifact};
+use crate::{Caused, Digest, Error, Reference, Registries, artifact, replace_files, without_login};
 
 const LARGEST: u64 = 32 << 20;
 
@@ -38,19 +42,43 @@ pub struct Listing {
     pub description: Option<String>,
     /// Its newest versions.
     pub versions: Vec<String>,
-    /// Its activities, with their summaries.
-    pub activities: BTreeMap<Name, Option<String>>,
-    /// The grants that it asks for.
-    pub needs: Needs,
+    /// Its activities, with their summaries. They are unknown if another tool has pushed it.
+    pub activities: Option<BTreeMap<Name, Option<String>>>,
+    /// The grants that it asks for, which are unknown then too.
+    pub needs: Option<Needs>,
     /// Whether it had a signature, by anyone.
     pub signed: bool,
+}
+
+impl Catalogue {
+    /// The file of someone else's that writing a catalogue to this folder would replace, if there is one.
+    pub async fn obstacle(dir: &Path) -> Option<PathBuf> {
+        let [json, html] = ["index.json", "index.html"].map(|name| dir.join(name));
+        if json.exists() && !read_file(&json).await.is_ok_and(|it| Self::parse(&it).is_ok()) {
+            return Some(json);
+        }
+        (html.exists() && !read_file(&html).await.is_ok_and(|it| page::is_ours(&it))).then_some(html)
+    }
+
+    /// Writes its `index.json` and `index.html`, or neither. It blocks.
+    pub fn write(&self, dir: &Path) -> Result<(), Error> {
+        let json = serde_json::to_string_pretty(self).map_err(Error::about(dir.display()))? + "\n";
+        fs::create_dir_all(dir).map_err(Error::about(dir.display()))?;
+        replace_files(&[(dir.join("index.json"), json.as_bytes()), (dir.join("index.html"), self.page().as_bytes())])
+    }
+
+    fn parse(json: &[u8]) -> Caused<Self> {
+        let catalogue: Self =
+            artifact::parse("the catalogue", json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))?;
+        if catalogue.version == 1 { Ok(catalogue) } else { Err("a newer Sprag has written it".into()) }
+    }
 }
 
 impl Listing {
     /// How well it fits these words, if it has them all. Its name counts for most.
     pub fn score(&self, words: &[String]) -> Option<usize> {
         let activities =
-            self.activities.iter().flat_map(|(name, summary)| [name, summary.as_deref().unwrap_or_default()]);
+            self.activities.iter().flatten().flat_map(|(name, summary)| [name, summary.as_deref().unwrap_or_default()]);
         let places = [
             activities.collect::<Vec<&str>>().join(" "),
             self.description.clone().unwrap_or_default(),
@@ -76,14 +104,14 @@ impl Registries {
         let reference = if given.tag().is_some() { given.clone() } else { self.newest(given, true).await? };
         let (mut described, mut versions) = tokio::try_join!(self.describe(&reference), self.versions(&reference))?;
         versions.truncate(20);
-        let manifest = described.manifest.unwrap_or_default();
+        let (activities, needs) = described.manifest.map(|it| (it.activities, it.needs)).unzip();
         Ok(Listing {
             reference,
             digest: described.digest,
             description: described.annotations.remove("org.opencontainers.image.description"),
             versions,
-            activities: manifest.activities.into_iter().map(|(name, activity)| (name, activity.summary)).collect(),
-            needs: manifest.needs,
+            activities: activities.map(|all| all.into_iter().map(|(name, it)| (name, it.summary)).collect()),
+            needs,
             signed: described.signed,
         })
     }
@@ -95,12 +123,13 @@ impl Registries {
         let read = async {
             let json =
                 if file.contains("://") { self.fetch(&file).await? } else { read_file(&dir.join(&file)).await? };
-            let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
-            let catalogue: Catalogue = artifact::parse("the catalogue", json)?;
-            if catalogue.version == 1 { Ok(catalogue) } else { Err("a newer Sprag has written it".into()) }
+            Catalogue::parse(&json)
         };
         // A URL can hold a login.
-        let shown = Url::parse(&file).map_or(file.clone(), |url| url.origin().ascii_serialization() + url.path());
+        let shown = match Url::parse(&file) {
+            Ok(url) => url.origin().ascii_serialization() + url.path(),
+            Err(_) => without_login(&file),
+        };
         read.await.map_err(Error::about::<String>(shown))
     }
 

@@ -4,6 +4,13 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Catalogue, Listing};
 
+/// What tells the page from someone's own.
+const MARK: &str = r#"<meta name="generator" content="sprag plugin index">"#;
+
+pub(super) fn is_ours(page: &[u8]) -> bool {
+    String::from_utf8_lossy(page).contains(MARK)
+}
+
 impl Catalogue {
     /// The text of its `index.html`.
     pub fn page(&self) -> String {
@@ -12,6 +19,7 @@ impl Catalogue {
             html lang="en" {
                 head {
                     meta charset="utf-8";
+                    (PreEscaped(MARK))
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     title { (self.title) }
@@ -50,15 +58,17 @@ fn card(
             dl {
                 dt { "Activities" }
                 dd {
-                    @for (name, summary) in activities {
+                    @for (name, summary) in activities.iter().flatten() {
                         div { code { bdi { (name) } } " " bdi { (summary.as_deref().unwrap_or_default()) } }
                     }
-                    @if activities.is_empty() { "Not described" }
+                    @if activities.is_none() { "Unknown" }
                 }
                 dt { "Asks for" }
                 dd {
-                    @for (kind, name) in needs.each() { div { (kind) " " code { bdi { (name) } } } }
-                    @if needs.each().next().is_none() { @if activities.is_empty() { "Not described" } @else { "Nothing" } }
+                    @if let Some(needs) = needs {
+                        @for (kind, name) in needs.each() { div { (kind) " " code { bdi { (name) } } } }
+                        @if needs.each().next().is_none() { "Nothing" }
+                    } @else { "Unknown" }
                 }
                 dt { "Versions" } dd { (versions.join(", ")) }
                 dt { "Signature" } dd { @if *signed { "It has one: check it with the publisher's key" } @else { "None" } }
