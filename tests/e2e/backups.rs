@@ -51,7 +51,7 @@ fn back_up_under_load(project: Project) {
     drop(server);
 
     // Nothing but the backup is needed: not even the project's files.
-    let restored = Project::new(&[]).with_settings(&format!("store.url = {:?}", project.path("copy.redb")));
+    let restored = Project::new(&[]).on_redb().with_settings(&format!("store.url = {:?}", project.path("copy.redb")));
     let [taken, given] = ["a", "z"].map(|key| restored.json(&format!("state get data {key}")).as_i64().unwrap());
     assert!(taken == -given && given as u64 >= before, "{taken}, {given} after {before} were acknowledged");
     assert_eq!(restored.items("state list data --prefix m").len(), 40);

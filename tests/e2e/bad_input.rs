@@ -36,7 +36,7 @@ fn a_file_that_is_no_plugin() {
 
 #[test]
 fn a_store_that_another_process_holds() {
-    let holder = Project::new(&[]);
+    let holder = Project::new(&[]).on_redb();
     let _server = holder.serve();
     let store = holder.path(".sprag/store.redb").display().to_string();
     let other = Project::new(&[ECHO]).with_env("SPRAG_STORE", &store);
@@ -51,7 +51,7 @@ fn a_store_that_another_process_holds() {
 
 #[test]
 fn a_store_from_a_newer_version_or_a_file_that_is_none() {
-    let project = Project::new(&[ECHO]);
+    let project = Project::new(&[ECHO]).on_redb();
     project.sprag("run echo").exits(0);
     let commands = ["run echo", "list", "state set a b 1", "resume", "serve --listen 127.0.0.1:0"];
     {

@@ -109,6 +109,16 @@ impl Transfers {
     }
 }
 
+/// An engine on the store that the project's commands use.
+async fn open(project: &Project) -> Engine {
+    let builder = Engine::builder().project(project.dir());
+    let builder = match project.env("SPRAG_STORE").zip(project.env("SPRAG_NAMESPACE")) {
+        Some((url, namespace)) => builder.store(Arc::new(sprag::PostgresStore::connect(&url, &namespace).await.unwrap())),
+        None => builder,
+    };
+    builder.open().await.unwrap()
+}
+
 async fn open_accounts(engine: &Engine) {
     for account in 0..ACCOUNTS {
         engine.run::<()>("open", &json!({"account": account.to_string(), "amount": OPENING_BALANCE})).await.unwrap();
@@ -119,7 +129,7 @@ async fn open_accounts(engine: &Engine) {
 #[tokio::test]
 async fn kill_9_loses_and_doubles_no_transfer() {
     let (bank, transfers, mut random) = (bank(), Transfers::default(), fastrand::Rng::with_seed(9));
-    open_accounts(&Engine::builder().project(bank.dir()).open().await.unwrap()).await;
+    open_accounts(&open(&bank).await).await;
     let mut repeats = [None; CLIENTS as usize];
     for crash in 0..CRASHES {
         if crash % 10 == 5 {
@@ -148,7 +158,7 @@ async fn kill_9_loses_and_doubles_no_transfer() {
             drop(server);
         });
     }
-    transfers.audit(&Engine::builder().project(bank.dir()).open().await.unwrap()).await;
+    transfers.audit(&open(&bank).await).await;
 }
 
 /// `kill -9` leaves unsynced writes with the system, which still makes them. This disk drops all or some of them.

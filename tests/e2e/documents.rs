@@ -118,7 +118,7 @@ fn the_polyglot_with_all_toolchains() {
 
 #[test]
 fn a_backup_is_restored_as_the_manual_says() {
-    follow("docs/operating.md", "router");
+    follow_in(&copy_examples().on_redb(), &read("docs/operating.md"), "router");
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_hangup_reads_the_certificate_again() {
 
 #[test]
 fn slips_of_an_operator_are_caught() {
-    let project = Project::new(&[ECHO, LISTEN]);
+    let project = Project::new(&[ECHO, LISTEN]).on_redb();
     project.sprag("backup nothing.redb").refuses("the store is empty or missing");
     project.sprag("token create ada --role Admin").exits(0).says("in lower case");
     project.sprag("deploy").exits(0);

@@ -94,7 +94,7 @@ steps:
 output: ${{[echoed.body, read]}}"#,
         url = site.url()
     );
-    let project = Project::new(&[&process]).with_env("KEY", "hunter2-bound").with_env("OPEN", "hunter2-open");
+    let project = Project::new(&[&process]).on_redb().with_env("KEY", "hunter2-bound").with_env("OPEN", "hunter2-open");
     let secret = format!("secrets.key = {{ env = 'KEY', hosts = ['{}'] }}\n[archive]\nafter = '0s'", site.url());
     let project =
         project.with_probe().with_settings("secrets.open.env = 'OPEN'").with_settings(&(web(&site.url()) + &secret));
@@ -169,7 +169,7 @@ fn builtin_mail_reaches_mailpit_as_text() {
 #[test]
 fn strace_shows_that_files_are_synced_before_their_step_commits() {
     let write = "process: write\nsteps: [{ call: probe.shuffle, with: 2 }]";
-    let project = Project::new(&[write]).with_probe().with_settings("dirs.'/d' = { path = 'out', write = true }");
+    let project = Project::new(&[write]).on_redb().with_probe().with_settings("dirs.'/d' = { path = 'out', write = true }");
     project.sprag("run write").exits(0);
     let mut traced = project.program("strace");
     traced

@@ -224,7 +224,7 @@ steps:
   - { call: probe.get, with: { bucket: data, key: k }, into: value }
 output: ${value}";
     both_ways(
-        || Project::new(&[look, FAIL]).with_probe(),
+        || Project::new(&[look, FAIL]).on_redb().with_probe(),
         |project| {
             project.sprag("state set data k 7").exits(0);
             project.sprag("run look").exits(0);

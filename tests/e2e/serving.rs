@@ -122,7 +122,7 @@ fn sixty_four_clients_on_one_key_count_exactly() {
 
 #[test]
 fn instances_in_memory_survive_sigterm_but_not_a_crash() {
-    let project = Project::new(&[&LISTEN.replace("steps:", "persistence: never\nsteps:")]);
+    let project = Project::new(&[&LISTEN.replace("steps:", "persistence: never\nsteps:")]).on_redb();
     let server = project.serve();
     project.sprag("run listen --id lost").exits(3);
     drop(server);

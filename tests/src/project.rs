@@ -109,7 +109,7 @@ impl Project {
     }
 
     /// The value that it gives an environment variable.
-    pub(crate) fn env(&self, name: &str) -> Option<String> {
+    pub fn env(&self, name: &str) -> Option<String> {
         self.environment.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone())
     }
 

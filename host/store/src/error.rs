@@ -15,7 +15,7 @@ pub enum Error {
     /// The store is open elsewhere.
     #[error("the store {place} is in use by another process or engine")]
     Locked {
-        /// The file, or the database and namespace.
+        /// The file.
         place: String,
     },
     /// The same [`Store`](crate::Store) was given to an engine that is still open.

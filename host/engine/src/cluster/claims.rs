@@ -46,8 +46,16 @@ impl Node {
 
     /// Gives up a claim or a hold.
     pub async fn release(&self, key: &RowKey) -> Result<()> {
+        self.pass_on(key, None).await
+    }
+
+    /// The same, and it is that node's instead if there is one.
+    pub async fn pass_on(&self, key: &RowKey, to: Option<u32>) -> Result<()> {
         transact!(lazily self, |work| async {
-            work.txn.delete(key.clone());
+            match to {
+                Some(holder) => work.txn.put(key.clone(), rows::encode(&holder)),
+                None => work.txn.delete(key.clone()),
+            }
             Ok(())
         })
         .0

@@ -58,6 +58,8 @@ pub(crate) struct Loaded {
     pub is_queued: bool,
     /// Whether this node of a cluster has the claim to it.
     pub is_claimed: bool,
+    /// The dead node from which this one, which runs nothing, has borrowed the claim. Recovery is for the next to take it.
+    pub left_by: Option<u32>,
     /// There from its first turn, if its version has a `session` step.
     pub sessions: Option<Arc<Sessions>>,
     /// The span in which it was started, until it first runs.
@@ -144,6 +146,7 @@ impl Loaded {
             reservation,
             is_queued: false,
             is_claimed: false,
+left_by: None,
             sessions: None,
             caller: Span::none(),
             heap,

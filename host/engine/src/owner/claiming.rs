@@ -47,8 +47,10 @@ impl Owner {
                     node.residents.set_medium(serial, Medium::Memory);
                 }
                 owner.instance.is_claimed = node.is_in_cluster();
-                if let Claim::Inherited(from) = claim {
-                    owner.recover(from).await?;
+                match claim {
+                    Claim::Inherited(from) if node.runs_instances() => owner.recover(from).await?,
+                    Claim::Inherited(from) => owner.instance.left_by = Some(from),
+                    _ => {}
                 }
                 owner.obey_orders().await.map(|()| owner)
             }
@@ -78,8 +80,8 @@ impl Owner {
         if is_left || is_needed || instance.is_only_in_memory() {
             return Ok(());
         }
-        node.release(&claim_key(instance.serial)).await?;
-        self.instance.is_claimed = false;
+        node.pass_on(&claim_key(instance.serial), instance.left_by).await?;
+        (self.instance.is_claimed, self.instance.left_by) = (false, None);
         heir.map_or(Ok(()), |heir| Err(Quit::HandedOver(heir)))
     }
 
