@@ -146,6 +146,9 @@ fn unarmour(pem: &str) -> Caused<(&str, Vec<u8>)> {
     match block {
         _ if pem.matches(" KEY-----").count() > 2 => Err("it has several keys: give each a file of its own".into()),
         Some(block) => Ok(block),
+        None if pem.contains("-----BEGIN") => {
+            Err("it is damaged: its PEM is cut short, or has stray characters".into())
+        }
         None => Err("it is not a key in PEM, which begins with `-----BEGIN`".into()),
     }
 }

@@ -40,6 +40,8 @@ fn index_replaces_only_a_catalogue_and_only_with_something() {
     let index = format!("plugin index {}", registry.at("dice:1"));
     curator.sprag(&index).exits(0).says("Wrote 1 plugin to");
     curator.sprag(&format!("{index} {0} {0}", registry.at("number:1"))).exits(0).says("Wrote 2 plugins to");
+    curator.write("list.txt", format!("{} # Ours\r{}\r", registry.at("dice:1"), registry.at("number:1")));
+    curator.sprag("plugin index --from list.txt").exits(0).says("Wrote 2 plugins to");
     curator.write("list.txt", "# None yet.\n");
     curator.sprag("plugin index --from list.txt").refuses("list.txt names no plugin");
     assert_eq!(curator.items("plugin search --catalogue catalogue").len(), 2);

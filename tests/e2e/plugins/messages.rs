@@ -87,6 +87,9 @@ fn what_is_wrong_with_keys_is_named() {
     project.write("sprag.toml", "[trust]\nkeys = [\n  'acme.pub',\n  'gone.pub',\n]");
     changes_nothing(&project, &format!("plugin add {at}"), &["gone.pub cannot be read", "sprag.toml:4:3"]);
 
+    project.write("gone.pub", read(&project, "acme.pub").replace("-----END", "…\n-----END"));
+    changes_nothing(&project, "plugin list", &["gone.pub: it is damaged", "sprag.toml:4:3"]);
+
     project.sprag("new fresh").exits(0);
     assert!(read(&project, "fresh/.gitignore").lines().any(|line| line == "*.key"));
 }

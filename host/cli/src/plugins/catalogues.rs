@@ -36,7 +36,7 @@ impl Index {
     pub async fn run(self) -> Result<()> {
         let Self { mut references, from, out, title } = self;
         if let Some(file) = from {
-            for (at, line) in input::file(&file)?.lines().enumerate() {
+            for (at, line) in input::file(&file)?.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
                 let line = Some(line.split('#').next().unwrap_or_default().trim()).filter(|line| !line.is_empty());
                 let unfit = |why| Failure::refused(format!("{}:{}: {why}", file.display(), at + 1));
                 references.extend(line.map(str::parse::<Reference>).transpose().map_err(unfit)?);
