@@ -111,8 +111,9 @@ fn nor_does_it_with_postgres() {
 
 #[test]
 fn a_store_under_steady_load_with_a_short_retention_stops_growing() {
-    let project =
-        Project::new(&[MANY, KEPT]).on_redb().with_settings("[archive]\nafter = '0s'\npurge-after = '1ms'\ndata = false");
+    let project = Project::new(&[MANY, KEPT])
+        .on_redb()
+        .with_settings("[archive]\nafter = '0s'\npurge-after = '1ms'\ndata = false");
     let server = project.serve();
     let size_after = |rounds| {
         for _ in 0..rounds {

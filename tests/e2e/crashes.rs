@@ -113,7 +113,9 @@ impl Transfers {
 async fn open(project: &Project) -> Engine {
     let builder = Engine::builder().project(project.dir());
     let builder = match project.env("SPRAG_STORE").zip(project.env("SPRAG_NAMESPACE")) {
-        Some((url, namespace)) => builder.store(Arc::new(sprag::PostgresStore::connect(&url, &namespace).await.unwrap())),
+        Some((url, namespace)) => {
+            builder.store(Arc::new(sprag::PostgresStore::connect(&url, &namespace).await.unwrap()))
+        }
         None => builder,
     };
     builder.open().await.unwrap()

@@ -8,6 +8,7 @@ mod backups;
 mod bad_input;
 mod checking;
 mod cluster;
+mod console;
 mod crashes;
 mod documents;
 mod exposing;

@@ -169,7 +169,8 @@ fn builtin_mail_reaches_mailpit_as_text() {
 #[test]
 fn strace_shows_that_files_are_synced_before_their_step_commits() {
     let write = "process: write\nsteps: [{ call: probe.shuffle, with: 2 }]";
-    let project = Project::new(&[write]).on_redb().with_probe().with_settings("dirs.'/d' = { path = 'out', write = true }");
+    let project =
+        Project::new(&[write]).on_redb().with_probe().with_settings("dirs.'/d' = { path = 'out', write = true }");
     project.sprag("run write").exits(0);
     let mut traced = project.program("strace");
     traced

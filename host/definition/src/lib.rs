@@ -27,7 +27,7 @@ pub use data::Data;
 pub use diagnostic::{Diagnostic, Severity};
 pub use editors::process_schema;
 pub use expression::{Scope, SyntaxError, Template, Use};
-pub use outline::{Outline, OutlineItem, outline};
+pub use outline::{Outline, OutlineItem, PartKind, outline};
 pub use plan::*;
 pub use schedule::Schedule;
 pub use schema::{Schema, Violation};

@@ -4,15 +4,21 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
-use sprag_types::Name;
+use sprag_types::{Json, Name};
 
-use crate::{Awaited, Block, Kind, Mode, Process, Step, StepId};
+use crate::{Awaited, Block, Kind, Mode, Process, Step, StepId, Template, expression::excerpt};
 
 /// A process's mode and boundaries. `Display` draws it as an indented tree.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Outline {
     /// The process's name.
     pub name: Name,
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The JSON Schema that its input must match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
     /// Its mode.
     pub mode: Mode,
     /// Whether the file gives the mode.
@@ -40,6 +46,18 @@ pub enum OutlineItem {
         kind: &'static str,
         /// What it works on, such as an activity or a channel.
         detail: String,
+        /// Whether the file gives its id.
+        #[serde(skip)]
+        has_id: bool,
+        /// The same as `detail`, or if that is empty, its title, time or condition.
+        #[serde(skip)]
+        summary: String,
+        /// Whether its branches or iterations each have transactions of their own.
+        #[serde(skip)]
+        forks: bool,
+        /// Its `if`.
+        #[serde(skip)]
+        condition: Option<String>,
         /// What is inside it.
         steps: Vec<OutlineItem>,
     },
@@ -47,10 +65,32 @@ pub enum OutlineItem {
     Part {
         /// Which of those it is: `catch out-of-stock`.
         label: String,
+        /// When it runs.
+        #[serde(skip)]
+        kind: PartKind,
+        /// The same as `label`, but with a case's condition or an arm's time.
+        #[serde(skip)]
+        caption: String,
         /// Its steps.
         steps: Vec<OutlineItem>,
     },
 }
+
+/// When an [`OutlineItem::Part`] runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartKind {
+    /// As a case, branch or arm.
+    Way,
+    /// When no other case does.
+    Otherwise,
+    /// After a fault.
+    Handler,
+    /// To take its step back.
+    Undo,
+}
+
+/// A part's kind and label, and its caption if that is another.
+type Heading = (PartKind, String, Option<String>);
 
 fn only_ids<S: Serializer>(because: &[(Name, String)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(because.iter().map(|(id, _)| id))
@@ -66,6 +106,8 @@ pub fn outline(process: &Process) -> Outline {
     drawing.handlers(&process[StepId::ROOT], is_stateful);
     Outline {
         name: process.name.clone(),
+        description: process.description.clone(),
+        input: process.input.as_ref().map(|schema| schema.source().clone()),
         mode: process.mode,
         declares_mode: process.declares_mode,
         because: process.because.iter().map(|reason| (process[reason.step].name.clone(), reason.why.clone())).collect(),
@@ -102,13 +144,17 @@ impl Drawing<'_> {
         inside.lists(step);
         inside.handlers(step, false);
         if !step.undo.is_empty() {
-            inside.part("undo".to_owned(), &step.undo, false, false);
+            inside.part((PartKind::Undo, "undo".to_owned(), None), &step.undo, false, false);
         }
         self.at_boundary = inside.at_boundary && (self.at_boundary || step.condition.is_none());
         self.items.push(OutlineItem::Step {
             id: step.name.clone(),
             kind: step.keyword,
             detail: detail(step),
+            has_id: step.surroundings.is_none(),
+            summary: summary(step),
+            forks: step.forks(),
+            condition: step.condition.as_ref().map(words),
             steps: inside.items,
         });
         self.boundary(step.commit_after || step.keyword == "reply" || (step.waits() && step.keyword != "choice"));
@@ -124,13 +170,17 @@ impl Drawing<'_> {
             Kind::Switch(cases) => {
                 self.at_boundary = before || cases.iter().any(|(when, _)| when.is_none());
                 for (index, (when, body)) in cases.iter().enumerate() {
-                    let label = if when.is_some() { format!("case {}", index + 1) } else { "otherwise".to_owned() };
-                    self.at_boundary &= self.part(label, body, before, false);
+                    let heading = match when {
+                        Some(when) => (PartKind::Way, format!("case {}", index + 1), Some(words(when))),
+                        None => (PartKind::Otherwise, "otherwise".to_owned(), None),
+                    };
+                    self.at_boundary &= self.part(heading, body, before, false);
                 }
             }
             Kind::Parallel(parallel) => {
                 for (index, branch) in parallel.branches.iter().enumerate() {
-                    self.at_boundary &= self.part(format!("branch {}", index + 1), &branch.body, before, step.forks());
+                    let heading = (PartKind::Way, format!("branch {}", index + 1), None);
+                    self.at_boundary &= self.part(heading, &branch.body, before, step.forks());
                 }
             }
             Kind::Await(arms) if step.keyword == "choice" => {
@@ -138,7 +188,8 @@ impl Drawing<'_> {
                 self.boundary(true);
                 for arm in arms {
                     let label = channel(&arm.event).map_or("wait".to_owned(), |channel| format!("receive {channel}"));
-                    self.at_boundary &= self.part(label, &arm.body, true, false);
+                    let heading = (PartKind::Way, label, time(&arm.event).map(|time| format!("wait {time}")));
+                    self.at_boundary &= self.part(heading, &arm.body, true, false);
                 }
             }
             _ => self.at_boundary = false,
@@ -161,22 +212,55 @@ impl Drawing<'_> {
             let faults: Vec<&str> = handler.faults.iter().map(Name::as_str).collect();
             let faults = if faults.is_empty() { "any fault".to_owned() } else { faults.join(", ") };
             let label = format!("catch {faults}{}", if handler.compensate { " and compensate" } else { "" });
-            self.at_boundary &= self.part(label, &handler.body, false, ends_process);
+            self.at_boundary &= self.part((PartKind::Handler, label, None), &handler.body, false, ends_process);
         }
     }
 
     /// Draws a list under a label, and says whether it ends at a boundary.
-    fn part(&mut self, label: String, block: &Block, at_boundary: bool, ends_with_boundary: bool) -> bool {
+    fn part(
+        &mut self,
+        (kind, label, caption): Heading,
+        block: &Block,
+        at_boundary: bool,
+        ends_with_boundary: bool,
+    ) -> bool {
         let mut inside = self.nested(at_boundary);
         inside.block(block);
         inside.boundary(ends_with_boundary);
-        self.items.push(OutlineItem::Part { label, steps: inside.items });
+        let caption = caption.unwrap_or_else(|| label.clone());
+        self.items.push(OutlineItem::Part { label, kind, caption, steps: inside.items });
         inside.at_boundary
     }
 }
 
 fn channel(event: &Awaited) -> Option<&Name> {
     if let Awaited::Message(channel, _) = event { Some(channel) } else { None }
+}
+
+fn time(event: &Awaited) -> Option<String> {
+    match event {
+        Awaited::Delay(delay) => Some(words(delay)),
+        Awaited::Until(time) => Some(format!("until {}", words(time))),
+        Awaited::Message(..) => None,
+    }
+}
+
+/// The start of a template, without the marks around it if it is one expression.
+fn words(template: &Template) -> String {
+    let text = template.to_string();
+    let inside = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).filter(|it| !it.contains("${"));
+    excerpt(inside.unwrap_or(&text).trim(), 200).into()
+}
+
+fn summary(step: &Step) -> String {
+    match &step.kind {
+        Kind::Await(arms) if step.keyword == "wait" => arms.iter().filter_map(|arm| time(&arm.event)).collect(),
+        Kind::While(condition, _) => words(condition),
+        Kind::Raise(raise) => words(&raise.name),
+        Kind::Task(task) => words(&task.title),
+        Kind::Notify(notify) => words(&notify.title),
+        _ => detail(step),
+    }
 }
 
 fn detail(step: &Step) -> String {
@@ -226,11 +310,11 @@ fn write_items(f: &mut fmt::Formatter<'_>, items: &[OutlineItem], depth: usize) 
         write!(f, "\n{}", "  ".repeat(depth))?;
         match item {
             OutlineItem::Boundary => f.write_str("── commit ──")?,
-            OutlineItem::Step { id, kind, detail, steps } => {
+            OutlineItem::Step { id, kind, detail, steps, .. } => {
                 write!(f, "{id}: {kind}{}{detail}", if detail.is_empty() { "" } else { " " })?;
                 write_items(f, steps, depth + 1)?;
             }
-            OutlineItem::Part { label, steps } => {
+            OutlineItem::Part { label, steps, .. } => {
                 f.write_str(label)?;
                 write_items(f, steps, depth + 1)?;
             }

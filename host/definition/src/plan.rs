@@ -20,6 +20,8 @@ pub struct Plans {
 pub struct Process {
     /// Its name.
     pub name: Name,
+    /// What it is for.
+    pub description: Option<String>,
     /// What its input must match.
     pub input: Option<Schema>,
     /// Its constants.

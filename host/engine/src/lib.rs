@@ -10,7 +10,7 @@
 //! | `wake` | All that ends a wait or starts an instance: timers, messages, tasks, triggers. |
 //! | `cluster` | What a node does because others share its store: claims, mail, takeover and balance. |
 //! | `archive` | Moving ended instances out of the live tables, finding them there, and purging them. |
-//! | `events`, `metrics`, `trace` | What the engine tells of itself. |
+//! | `events`, `metrics`, `trends`, `trace` | What the engine tells of itself. |
 
 mod api;
 mod archive;
@@ -27,6 +27,7 @@ mod owner;
 mod rows;
 mod serial;
 mod trace;
+mod trends;
 mod turn;
 mod versions;
 mod wake;
@@ -40,5 +41,6 @@ pub use events::{Event, Events};
 pub use instance::{Active, ActiveState, HistoryItem, Instance, Status, Summary};
 pub use options::{Clock, Completion, Cycle, Drain, Duty, Options, Queue, Recovery, SoftStop};
 pub use sprag_navigator::{Action, Address, Happening, Repair};
+pub use trends::{Interval, Trend};
 pub use versions::{Activities, Bundle, Linker, Part};
 pub use wake::{DeadLetter, InboxItem, InboxKind, Task};

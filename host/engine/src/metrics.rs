@@ -12,9 +12,12 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
-use sprag_types::Name;
+use sprag_types::{Name, Time};
 
-use crate::{Engine, QueueInfo, Status};
+use crate::{
+    Engine, QueueInfo, Status,
+    trends::{Spread, Trends},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Label(Name);
@@ -43,31 +46,59 @@ pub(crate) struct Metrics {
     pub conflicts: Counter,
     pub archived: Counter,
     pub archive_failures: Counter,
+    pub trends: Trends,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (started, ended, faults, refusals, transactions, conflicts, archived, archive_failures) =
+        let (started, ended, faults, refusals, transactions, conflicts, archived, archive_failures, trends) =
             Default::default();
         // From a millisecond to twelve days, and from 25 microseconds to 26 seconds.
         let lifetimes = Timings::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 16)));
         let calls = Timings::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_025, 4.0, 11)));
-        Self { started, ended, lifetimes, calls, faults, refusals, transactions, conflicts, archived, archive_failures }
+        Self {
+            started,
+            ended,
+            lifetimes,
+            calls,
+            faults,
+            refusals,
+            transactions,
+            conflicts,
+            archived,
+            archive_failures,
+            trends,
+        }
     }
 }
 
 impl Metrics {
-    pub fn started(&self, process: &Name) {
+    pub fn started(&self, process: &Name, now: Time) {
+        self.trends.record(now, |tally| tally.counts.started += 1);
         self.started.get_or_create(&[label("process", process.clone())]).inc();
     }
 
-    pub fn ended(&self, process: &Name, status: Status, lifetime: Duration) {
+    pub fn failed(&self, now: Time) {
+        self.trends.record(now, |tally| tally.counts.failed += 1);
+    }
+
+    pub fn ended(&self, process: &Name, status: Status, lifetime: Duration, now: Time) {
+        let step = Spread::step(lifetime);
+        self.trends.record(now, |tally| {
+            tally.counts.ended += 1;
+            tally.instances.add(step);
+        });
         let process = label("process", process.clone());
         self.ended.get_or_create(&[process.clone(), label("status", status.name())]).inc();
         self.lifetimes.get_or_create(&[process]).observe(lifetime.as_secs_f64());
     }
 
-    pub fn called(&self, activity: &Name, took: Duration, has_faulted: bool) {
+    pub fn called(&self, activity: &Name, took: Duration, has_faulted: bool, begun: Time) {
+        let step = Spread::step(took);
+        self.trends.record(Time::from_millis(begun.millis() + took.as_millis() as u64), |tally| {
+            tally.counts.faults += u64::from(has_faulted);
+            tally.calls.add(step);
+        });
         let activity = [label("activity", activity.clone())];
         self.calls.get_or_create(&activity).observe(took.as_secs_f64());
         if has_faulted {

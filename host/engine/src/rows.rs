@@ -36,7 +36,7 @@ pub(crate) enum Table {
     Ids = b'i',
     /// Status, instance: nothing.
     ByStatus = b's',
-    /// Process, status, instance: nothing.
+    /// Process, status, instance: the steps at which it rests, if it does.
     ByProcess = b'r',
     /// Instance's seed, branch, idempotency key: the receipt and result of a call that did not participate.
     Receipts = b'm',

@@ -30,6 +30,11 @@ impl Serial {
         Name::from(&*Uuid::from_bytes(self.0).hyphenated().encode_lower(&mut Uuid::encode_buffer()))
     }
 
+    /// Less than any that is made at this time or later.
+    pub fn first_at(time: Time) -> Self {
+        Self((u128::from(time.millis()) << 80).to_be_bytes())
+    }
+
     pub fn tick(self) -> u64 {
         let high = (u128::from_be_bytes(self.0) >> 64) as u64;
         (high >> 16) << COUNTER_BITS | (high & 0xfff)
@@ -68,7 +73,7 @@ impl Serials {
     /// A serial greater than any that was made `age` ago or earlier.
     pub fn older_than(&self, now: Time, age: Duration) -> Serial {
         let millis = (self.tick(now) >> COUNTER_BITS).saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX));
-        Serial((u128::from(millis + 1) << 80).to_be_bytes())
+        Serial::first_at(Time::from_millis(millis + 1))
     }
 
     pub fn next(&self, now: Time) -> Serial {

@@ -215,6 +215,16 @@ impl Versions {
         Ok(())
     }
 
+    /// The version with this hash.
+    pub async fn named(&self, db: &Db, hash: &str) -> Result<Arc<Version>> {
+        let missing = || Error::NotFound(format!("there is no version `{:.100}`", hash.escape_debug().to_string()));
+        let id = VersionId(hex::FromHex::from_hex(hash).map_err(|_| missing())?);
+        if !self.known.read().contains_key(&id) {
+            db.get(&Table::Versions.key().raw(id.0)).await?.ok_or_else(missing)?;
+        }
+        self.get(db, id).await
+    }
+
     pub async fn get(&self, db: &Db, id: VersionId) -> Result<Arc<Version>> {
         if let Some(known) = self.known.read().get(&id) {
             return Ok(known.clone());

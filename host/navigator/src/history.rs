@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_types::{Fault, Name, Time};
 
-use crate::{Op, walk::Walk};
+use crate::{Op, state::Phase, walk::Walk};
 
 /// One thing that happened.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -40,13 +40,16 @@ pub struct Entry {
     /// What a faulted activity printed, what an operator asked for, or why the instance was halted.
     #[n(9)]
     pub detail: Option<String>,
+    /// The id of the instance that the step has started, or waits for.
+    #[n(10)]
+    pub child: Option<Name>,
 }
 
 impl Entry {
     /// Something that happened to the instance as a whole.
     pub fn new(event: Happening, at: Time, by: Option<Name>) -> Self {
-        let (step, iteration, process, independent, fault, detail) = Default::default();
-        Self { step, event, attempt: 1, at, iteration, by, process, independent, fault, detail }
+        let (step, iteration, process, independent, fault, detail, child) = Default::default();
+        Self { step, event, attempt: 1, at, iteration, by, process, independent, fault, detail, child }
     }
 }
 
@@ -144,6 +147,9 @@ impl Walk<'_> {
         }
         frame.eventful |= !routine;
         let mut entry = Entry { attempt: frame.attempt, ..Entry::new(event, self.env.now, None) };
+        if let (Happening::Waiting, Phase::Child(id, _)) = (event, &frame.phase) {
+            entry.child = Some(id.clone());
+        }
         entry.step = step.parent.is_some().then(|| step.name.clone());
         entry.iteration = self.branch.iteration_below(self.plans, index);
         entry.process = (process.name != self.branch.runs[0].process).then(|| process.name.clone());

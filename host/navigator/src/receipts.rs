@@ -117,6 +117,10 @@ impl Walk<'_> {
     /// Counts as done the strays inside a block that is being rolled back, or all that are left.
     pub(crate) fn adopt_strays(&mut self, block: Option<Key>) {
         let Recalled { unreached, strays, .. } = &mut self.branch.recalled;
+        if block.is_none() {
+            // Their receipts are about to go, so another try must not take their keys for those of unfinished work.
+            self.branch.unfinished.retain(|attempt| attempt.in_doubt || !unreached.contains(&attempt.key));
+        }
         for (stray, _) in strays.extract_if(.., |(_, blocks)| block.is_none_or(|block| blocks.contains(&block))) {
             unreached.remove(&stray.key);
             self.branch.done.push(Done { tick: self.env.tick, what: What::Undoable(stray.into()) });

@@ -1,6 +1,6 @@
 //! What the engine asks of a branch at a checkpoint.
 
-use sprag_definition::{Plans, StepId};
+use sprag_definition::{Kind, Plans, StepId};
 use sprag_types::{Fault, Json, Name, Time};
 
 use crate::{
@@ -36,6 +36,8 @@ pub struct Position {
     pub iteration: Option<u64>,
     /// The id of the child that it waits for.
     pub child: Option<Name>,
+    /// What a call that has stopped was given.
+    pub input: Option<Json>,
 }
 
 impl Branch {
@@ -149,13 +151,16 @@ impl Branch {
         };
         let step = self.process_at(plans, index)?.steps.get(id.0 as usize)?;
         let child = self.child().cloned();
+        let is_stopped_call = matches!((self.standing(), &step.kind), (Standing::Stopped(_), Kind::Call(_)));
+        let attempted = self.unfinished.iter().rfind(|attempt| is_stopped_call && attempt.within == index);
+        let input = attempted.map(|attempt| attempt.input.0.clone());
         let step = match &self.cursor {
             _ if step.parent.is_some() => step.name.clone(),
             _ if child.is_some() => "(undo)".into(),
             Cursor::Halted(_) => self.faulted_at.as_ref().unwrap_or(&step.name).clone(),
             _ => return None,
         };
-        Some(Position { step, attempt, iteration: self.iteration_below(plans, index), child })
+        Some(Position { step, attempt, iteration: self.iteration_below(plans, index), child, input })
     }
 
     /// Whether every step that it names is in `plans`, as it is unless the store is damaged.

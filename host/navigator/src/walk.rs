@@ -140,11 +140,13 @@ impl<'a> Walk<'a> {
 
     pub fn finish_by(&mut self, result: Json, by: Option<Name>) -> Flow {
         self.end_iterations();
+        let has_started = by.is_none() && matches!(self.step().kind, Kind::Start(_));
+        let child = has_started.then(|| result.as_str().map(Name::from)).flatten();
         if let Some(into) = &self.step().into {
             self.branch.runs.top.vars.set(into, result);
         }
         self.remember_completion();
-        self.note_with(self.top_index(), Happening::Completed, |entry| entry.by = by);
+        self.note_with(self.top_index(), Happening::Completed, |entry| (entry.by, entry.child) = (by, child));
         self.move_on();
         Ok(None)
     }

@@ -7,7 +7,8 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use sprag::{Diagnostic, EngineError, Fault};
+use sprag::{Diagnostic, EngineError, Fault, Json};
+use sprag_definition::Schema;
 
 use crate::openapi::{Describe, Operation};
 
@@ -115,6 +116,18 @@ pub(crate) struct Problem {
     /// For a deployment that is refused, all that checking found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<Diagnostic>,
+    /// For an input or answer that does not match its schema, up to ten ways in which it does not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<Mismatch>,
+}
+
+/// One way in which a value does not match its schema.
+#[derive(Debug, Serialize, JsonSchema)]
+struct Mismatch {
+    /// The place in the value, as a JSON pointer.
+    pointer: String,
+    /// What is wrong there.
+    detail: String,
 }
 
 impl Problem {
@@ -122,7 +135,21 @@ impl Problem {
 
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let (title, detail) = (status.canonical_reason().unwrap_or_default(), detail.into());
-        Self { r#type: "about:blank", title, status: status.as_u16(), detail, diagnostics: Vec::new() }
+        Self {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            detail,
+            diagnostics: Vec::new(),
+            errors: Vec::new(),
+        }
+    }
+
+    /// Adds where a value is wrong, so that a form can show each error beside its field.
+    pub fn with_violations(self, schema: Option<Json>, value: &Json) -> Self {
+        let schema = schema.and_then(|schema| Schema::compile(&schema).ok());
+        let violations = schema.iter().flat_map(|schema| schema.violations(value));
+        Self { errors: violations.map(|it| Mismatch { pointer: it.pointer, detail: it.message }).collect(), ..self }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {

@@ -384,7 +384,15 @@ impl Builder {
             error => Error::Engine(error),
         })?;
         let (builder, settings) = (self.clone().into(), project.map(|project| project.settings).unwrap_or_default());
-        Ok(Engine(Arc::new(Opened { core, builder, config, settings, linker, warnings })))
+        Ok(Engine(Arc::new(Opened {
+            core,
+            builder,
+            config,
+            settings,
+            linker,
+            warnings,
+            manifests: Default::default(),
+        })))
     }
 
     async fn begin(&self, engine: Engine) -> Result<Engine, Error> {

@@ -30,6 +30,8 @@ pub(crate) struct Opened {
     pub settings: toml::Table,
     pub linker: Arc<Linker>,
     pub warnings: Vec<Diagnostic>,
+    /// Of the components that `components` has listed, by their digests.
+    pub manifests: parking_lot::Mutex<std::collections::BTreeMap<String, crate::Manifest>>,
 }
 
 impl Engine {

@@ -36,6 +36,7 @@ mod deploy;
 mod engine;
 mod error;
 mod install;
+mod inventory;
 mod linker;
 mod mail;
 mod memory;
@@ -56,18 +57,19 @@ pub use check::Report;
 pub use deploy::{Deployed, Files};
 pub use engine::Engine;
 pub use error::Error;
+pub use inventory::{Found, Grant, Installed, Offer};
 pub use native::{Context, State};
 #[cfg(feature = "registry")]
 pub use plugins::{PluginOptions, Plugins};
 #[doc(hidden)]
 pub use project::read_file;
 pub use project::{Project, create_data_dir};
-pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, Severity};
+pub use sprag_definition::{Diagnostic, Mode, Outline, OutlineItem, PartKind, Severity};
 pub use sprag_engine::{
-    Action, Active, ActiveState, Address, Archived, ClusterNode, Completion, Copied, DeadLetter, Deployment, Drain,
-    Duty, Engine as EngineCore, Envelope, Error as EngineError, Event, Events, Filter, Happening, HistoryItem,
-    InboxItem, InboxKind, Instance, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair, RunningActivity, Sent,
-    SoftStop, Start, StateEntry, Status, Summary, Task, Token, copy_store,
+    Action, Active, ActiveState, Address, Archived, ClusterNode, Completion, Copied, Counts, DeadLetter, Deployment,
+    Drain, Duty, Engine as EngineCore, Envelope, Error as EngineError, Event, Events, Filter, Happening, HistoryItem,
+    InboxItem, InboxKind, Instance, Interval, NewToken, NodeInfo, Page, Paging, Phase, QueueInfo, Repair,
+    RunningActivity, Sent, SoftStop, Start, StateEntry, Status, Summary, Task, Token, Trend, Visits, copy_store,
 };
 #[cfg(feature = "registry")]
 pub use sprag_registry as registry;

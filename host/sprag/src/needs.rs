@@ -28,27 +28,33 @@ pub(crate) fn malformed(grants: &Grants) -> Vec<String> {
         .collect()
 }
 
+/// Whether the grants meet a need, as [`Needs::each`] gives it.
+pub(crate) fn is_granted(grants: &Grants, key: &str, wanted: &str) -> bool {
+    match key {
+        "state" => grants.state.iter().any(|bucket| bucket == wanted),
+        "dirs" => grants.dirs.contains_key(wanted),
+        "http" => wanted.parse::<HttpOrigin>().is_ok_and(|wanted| {
+            let mut granted = grants.http.iter().filter_map(|granted| granted.parse::<HttpOrigin>().ok());
+            granted.any(|granted| granted.covers(&wanted) || wanted.covers(&granted))
+        }),
+        _ => grants.settings.contains_key(wanted) || grants.secrets.contains_key(wanted),
+    }
+}
+
 /// What would go wrong when it is called, as things stand.
 pub(crate) fn unmet(component: &Component, needs: &Needs, linker: &Linker) -> Vec<Diagnostic> {
     let Component { name, grants, place, origin, .. } = component;
-    let is_granted = |origin: &String| {
-        let granted = || grants.http.iter().filter_map(|granted| granted.parse::<HttpOrigin>().ok());
-        origin.parse().is_ok_and(|origin| granted().any(|granted| granted.covers(&origin) || origin.covers(&granted)))
-    };
     let mut found = Vec::new();
-    let mut lacks = |wanted: &[String], has: &dyn Fn(&String) -> bool, what: &str, key: &str, verb: &str| {
-        found.extend(wanted.iter().filter(|it| !has(it)).map(|it| {
-            let warning = place.warning(format!("`{name}` needs the {what} `{it}`, which it is not {verb}"));
-            let or_else = if key == "state" { ", or any use of it is the fault `denied`" } else { "" };
-            warning.with_help(format!("add {} to its `{key}`{or_else}", Json::from(&**it)))
-        }));
-    };
-    let is_given = |it: &String| grants.settings.contains_key(it) || grants.secrets.contains_key(it);
-    lacks(&needs.state, &|it| grants.state.contains(it), "bucket", "state", "granted");
-    lacks(&needs.settings, &is_given, "setting", "settings", "given");
-    lacks(&needs.secrets, &is_given, "secret", "secrets", "given");
-    lacks(&needs.dirs, &|it| grants.dirs.contains_key(it), "directory", "dirs", "granted");
-    lacks(&needs.http, &is_granted, "origin", "http", "granted");
+    for (key, it) in needs.each().filter(|(key, it)| !is_granted(grants, key, it)) {
+        let (what, verb, or_else) = match key {
+            "state" => ("bucket", "granted", ", or any use of it is the fault `denied`"),
+            "http" => ("origin", "granted", ""),
+            "dirs" => ("directory", "granted", ""),
+            _ => (key.trim_end_matches('s'), "given", ""),
+        };
+        let warning = place.warning(format!("`{name}` needs the {what} `{it}`, which it is not {verb}"));
+        found.push(warning.with_help(format!("add {} to its `{key}`{or_else}", Json::from(it))));
+    }
     if matches!(origin, Origin::Builtin(Builtin::Http)) && grants.http.is_empty() {
         let warning = place.warning(format!("`{name}` is granted no origin, so it refuses every request"));
         found.push(warning.with_help(r#"list them, as in `http = ["https://api.example.com"]`"#));
@@ -60,7 +66,7 @@ pub(crate) fn unmet(component: &Component, needs: &Needs, linker: &Linker) -> Ve
             Ok(_) => None,
         };
         found.extend(flaw.map(|flaw| place.warning(format!("the secret `{key}` of `{name}` {flaw}"))));
-        found.extend(secret.hosts.iter().filter(|host| !is_granted(host)).map(|host| {
+        found.extend(secret.hosts.iter().filter(|host| !is_granted(grants, "http", host)).map(|host| {
             place.warning(format!("the secret `{key}` is for {host}, which is not in the `http` of `{name}`"))
         }));
     }

@@ -15,7 +15,7 @@ pub struct Manifest {
 }
 
 /// One activity in a [`Manifest`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ActivitySignature {
     /// What it does.

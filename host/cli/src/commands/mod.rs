@@ -2,6 +2,7 @@
 
 mod check;
 mod deploy;
+mod graph;
 mod instances;
 mod messages;
 mod node;
@@ -70,6 +71,8 @@ enum Command {
     New(scaffold::New),
     /// Validate the project, and show each process's mode and transactions
     Check(check::Check),
+    /// Draw a process, with its transactions, as Mermaid or SVG
+    Graph(graph::Graph),
     /// Build the components, and check the project
     Build,
     /// Run the project's tests, in memory
@@ -176,6 +179,7 @@ impl Cli {
             Command::Test(test) => test.run(common.json).await,
             Command::Schema { kind } => print::write(&kind.text()).map(|_| Exit::Done),
             Command::Check(check) => check.run(&common).await,
+            Command::Graph(graph) => graph.run(common.json).await,
             Command::Build => check::build(&common).await,
             Command::Run(run) => run.run(&common).await,
             Command::Resume(resume) => resume.run(&common).await,

@@ -1,9 +1,8 @@
 //! `plugin index` and `plugin search`.
 
-use std::{cmp::Reverse, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use futures_util::future::join_all;
 use sprag::{
     Json,
     registry::{Catalogue, Listing, Reference},
@@ -78,19 +77,11 @@ impl Search {
                 "there is no catalogue: list some in `[registry] catalogues`, or give --catalogue",
             ));
         }
-        let reading = join_all(places.iter().map(|place| plugins.registries().catalogue(place, project.dir())));
-        let (mut found, mut failures) = (Vec::new(), Vec::new());
-        for read in print::watching(reading, async || "Reading the catalogues".into()).await {
-            match read {
-                Ok(catalogue) => found
-                    .extend(catalogue.plugins.into_iter().filter_map(|it| Some((Reverse(it.score(&self.words)?), it)))),
-                Err(error) => failures.push(Failure::from(error).message),
-            }
-        }
-        found.sort_by(|a, b| (a.0, &a.1.reference).cmp(&(b.0, &b.1.reference)));
-        found.dedup_by(|a, b| a.1.reference == b.1.reference);
+        let searching = plugins.registries().search(places, project.dir(), &self.words);
+        let (found, failures) = print::watching(searching, async || "Reading the catalogues".into()).await;
+        let failures = Vec::from_iter(failures.into_iter().map(|error| Failure::from(error).message));
         if failures.len() < places.len() {
-            let items: Result<Vec<_>, _> = found.iter().map(|(_, listing)| Json::of(listing)).collect();
+            let items: Result<Vec<_>, _> = found.iter().map(Json::of).collect();
             let mut list = List::new(as_json);
             list.extend::<Listing>(&items.map_err(Failure::failed)?)?;
             list.end::<Listing>(None)?;

@@ -211,6 +211,7 @@ impl Row for HistoryItem {
             self.by.as_ref().map(|user| format!("by {user}")),
             self.fault.as_ref().map(ToString::to_string),
             self.detail.clone(),
+            self.child.as_ref().map(|child| format!("child {child}")),
         ]);
         vec![self.at.to_string(), self.transaction.clone(), maybe(self.step.as_ref()), called(self.event), detail]
     }

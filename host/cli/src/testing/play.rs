@@ -163,7 +163,7 @@ impl Stage {
     }
 
     async fn next_due(&self) -> Result<Option<Time>, EngineError> {
-        let (waiting, mut dues) = (Filter { status: Some(Status::Waiting), process: None }, Vec::new());
+        let (waiting, mut dues) = (Filter { status: Some(Status::Waiting), ..Filter::default() }, Vec::new());
         for found in self.engine.instances(&waiting, &Paging { cursor: None, limit: Some(1000) }).await?.items {
             dues.extend(self.engine.instance(&found.id, Duration::ZERO).await?.active.iter().filter_map(|it| it.due));
         }

@@ -220,6 +220,20 @@ impl Template {
     }
 }
 
+/// Much as it was written, for people.
+impl std::fmt::Display for Template {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            Form::Literal(value) if let Some(text) = value.as_str() => f.write_str(text),
+            Form::Literal(value) => value.fmt(f),
+            Form::Expression(expression) => f.write_str(&expression.source),
+            Form::Text(parts) => parts.iter().try_for_each(|part| part.fmt(f)),
+            Form::Array(_) => f.write_str("[…]"),
+            Form::Object(_) => f.write_str("{…}"),
+        }
+    }
+}
+
 impl Expression {
     fn blame(&self, mut fault: Box<Fault>) -> Box<Fault> {
         fault.message = format!("in {}: {}", excerpt(&self.source, 200), fault.message);

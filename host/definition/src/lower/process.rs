@@ -68,6 +68,7 @@ impl Lowering<'_> {
         let start_commits = [("after", true), ("participates", false)];
         let process = Process {
             name: name.unwrap_or_default(),
+            description: fields.get("description").and_then(|node| node.as_text()).map(Into::into),
             input: self.schema(&fields, "input"),
             constants: fields.get("constants").map(|node| self.constants(node)).unwrap_or_default(),
             defaults: fields.get("variables").map(|node| self.defaults(node)).unwrap_or_default(),

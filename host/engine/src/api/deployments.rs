@@ -120,6 +120,25 @@ impl Engine {
         Ok(outline(self.node().latest().await?.process(name)?))
     }
 
+    /// The same, of the version with this hash.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// let order = engine.instance("o-1", Duration::ZERO).await?;
+    /// assert_eq!(engine.process_in(&order.version, &order.process).await?.mode, order.mode);
+    /// # }
+    /// ```
+    pub async fn process_in(&self, version: &str, name: &str) -> Result<Outline> {
+        let node = self.node();
+        Ok(outline(node.shared.versions.named(&node.db, version).await?.process(name)?))
+    }
+
+    /// The name and SHA-256 digest of each component of the newest version.
+    #[doc(hidden)]
+    pub async fn component_digests(&self) -> Result<std::collections::BTreeMap<Name, String>> {
+        Ok(self.node().latest().await?.components.clone())
+    }
+
     /// What the newest version was made from.
     #[doc(hidden)]
     pub async fn newest_contents(&self) -> Result<(Vec<Source>, Vec<Part>)> {

@@ -1,18 +1,17 @@
-//! Reading instances and their history.
+//! Reading and finding instances.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sprag_store::Db;
-use sprag_types::Name;
+use sprag_types::{Name, Time};
 
 use crate::{
-    Engine, Error, HistoryItem, Instance, Page, Paging, Status, Summary, archive,
+    Engine, Error, Instance, Page, Paging, Status, Summary, archive,
     error::Result,
-    instance::{Head, read_history, status_index},
+    instance::{Head, id_key, status_index},
     node::Node,
     owner::Until,
-    rows::{Table, Tail},
+    rows::{self, Table, Tail},
     serial::Serial,
 };
 
@@ -25,6 +24,12 @@ pub struct Filter {
     pub process: Option<Name>,
     /// Only those with this status.
     pub status: Option<Status>,
+    /// Only those whose id begins so, in the order of their ids. An id that the engine made must be given whole.
+    pub id_prefix: Option<Name>,
+    /// Only those that started at this time or later.
+    pub since: Option<Time>,
+    /// Only those that started before this time.
+    pub before: Option<Time>,
 }
 
 impl Engine {
@@ -56,60 +61,37 @@ impl Engine {
         let node = self.node();
         node.once_durable(list(&node, filter, paging).await).await
     }
-
-    /// What has happened to an instance, oldest first. A stateless one records only its faults.
-    ///
-    /// ```
-    /// # sprag_doc_shop::example! { engine =>
-    /// let history = engine.history("r-1", &Paging::default()).await?.items;
-    /// assert_eq!(history.last().map(|item| item.event), Some(Happening::Stopped));
-    /// # }
-    /// ```
-    pub async fn history(&self, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
-        let node = self.node();
-        node.once_durable(history(&node, id, paging).await).await
-    }
 }
 
-async fn list(node: &Node, Filter { process, status }: &Filter, paging: &Paging) -> Result<Page<Summary>> {
-    process.iter().try_for_each(|process| super::check_name("the process", process))?;
+async fn list(node: &Node, filter: &Filter, paging: &Paging) -> Result<Page<Summary>> {
+    let Filter { process, status, id_prefix, .. } = filter;
+    process.iter().chain(id_prefix).try_for_each(|name| super::check_name("the process or id", name))?;
+    let serials =
+        Serial::first_at(filter.since.unwrap_or_default())..Serial::first_at(filter.before.unwrap_or(Time::MAX));
     let statuses = status.as_ref().map_or(&Status::ALL[..], std::slice::from_ref);
-    if process.is_none() && status.is_none() {
-        return paging.merge(&node.db, &[Table::Heads.key()], true).await?.decode(|_, row| Ok(Head::read(row)?.into()));
-    }
-    let indexes: Vec<_> = statuses.iter().map(|status| status_index(process.as_deref(), *status)).collect();
-    let Page { items: found, next } = paging.merge(&node.db, &indexes, true).await?;
+    let Page { items: found, next } = match id_prefix {
+        Some(prefix) => with_id(node, prefix, paging).await?,
+        None if process.is_none() && status.is_none() => {
+            let heads = paging.merge_within(&node.db, &[Table::Heads.key()], true, Some(&serials)).await?;
+            return heads.decode(|_, row| Ok(Head::read(row)?.into()));
+        }
+        None => {
+            let indexes = Vec::from_iter(statuses.iter().map(|status| status_index(process.as_deref(), *status)));
+            paging.merge_within(&node.db, &indexes, true, Some(&serials)).await?.decode(|key, _| Tail(key).serial())?
+        }
+    };
     let mut items = Vec::new();
-    for (serial, _) in found {
+    for serial in found.into_iter().filter(|serial| serials.contains(serial)) {
         // It may have moved on since the index was read.
-        let head = Head::get(&node.db, Tail(&serial).serial()?).await?;
-        items.extend(head.filter(|head| statuses.contains(&head.record.status)).map(Summary::from));
+        let head = Head::get(&node.db, serial).await?.filter(|head| statuses.contains(&head.record.status));
+        items.extend(head.filter(|head| process.iter().all(|it| *it == head.origin.process)).map(Summary::from));
     }
     Ok(Page { items, next })
 }
 
-async fn history(node: &Node, id: &str, paging: &Paging) -> Result<Page<HistoryItem>> {
-    let live = async {
-        let serial = node.find(id).await?;
-        // Its owner first takes what has been sent to it, such as word of a task's claim.
-        node.watch(serial, Until::Now, Duration::ZERO).await?;
-        history_in(&node.db, Table::Heads, serial, paging).await
-    };
-    match live.await {
-        Err(Error::NotFound(_)) => {
-            let archived = archive::find(node, id).await?;
-            history_in(&archived.db, Table::Archive, archived.serial, paging).await
-        }
-        page => page,
-    }
-}
-
-async fn history_in(db: &Db, table: Table, serial: Serial, paging: &Paging) -> Result<Page<HistoryItem>> {
-    let (from, key) = (paging.index()?, table.of(serial));
-    let head = Head::read(&db.get(&key).await?.ok_or_else(Error::no_instance)?)?;
-    let items = read_history(db, serial, &head, from, paging.limit()).await;
-    // The head goes first, so while that is there, no row of history was missed.
-    let items = db.get(&key).await?.ok_or_else(Error::no_instance).and(items)?;
-    let next = Some(from.saturating_add(items.len() as u64)).filter(|next| *next < head.record.history_len);
-    Ok(Page { items, next: next.map(Paging::at_index) })
+/// Those whose callers chose an id that begins so, or the one that was given this very id.
+async fn with_id(node: &Node, prefix: &str, paging: &Paging) -> Result<Page<Serial>> {
+    let mut page = paging.merge(&node.db, &[id_key(prefix)], false).await?.decode(|_, row| rows::decode(row))?;
+    page.items.extend(Serial::parse(prefix).filter(|_| paging.cursor.is_none()));
+    Ok(page)
 }

@@ -1,7 +1,9 @@
 //! What [`Engine`](crate::Engine) offers, by topic.
 
 mod backup;
+mod counts;
 mod deployments;
+mod history;
 mod instances;
 mod messages;
 mod node;
@@ -13,7 +15,9 @@ mod start;
 mod state;
 mod tokens;
 
+pub use counts::Counts;
 pub use deployments::Deployment;
+pub use history::Visits;
 pub use instances::Filter;
 pub use messages::{Envelope, Sent};
 pub(crate) use node::Progress;

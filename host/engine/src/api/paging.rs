@@ -1,12 +1,12 @@
 //! Lists, a page at a time.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_store::{Bytes, Db, Limit};
 
-use crate::{Error, error::Result, rows::RowKey};
+use crate::{Error, error::Result, rows::RowKey, serial::Serial};
 
 /// A page ends early once its items come to this much.
 pub(super) const PAGE_BYTES: usize = 8 << 20;
@@ -57,7 +57,7 @@ impl Paging {
     }
 
     /// Every cursor is bytes in hexadecimal.
-    fn position(&self) -> Result<Option<Vec<u8>>> {
+    pub(super) fn position(&self) -> Result<Option<Vec<u8>>> {
         let unfit = |_| Error::Invalid("the cursor is not the `next` of a page of this list".into());
         self.cursor.as_ref().map(hex::decode).transpose().map_err(unfit)
     }
@@ -84,14 +84,27 @@ impl Paging {
     /// The next rows under several prefixes, merged by the rest of their keys, which is all that is returned of
     /// those. The cursor is the last such rest.
     pub(super) async fn merge(&self, db: &Db, prefixes: &[RowKey], reverse: bool) -> Result<Page<(Bytes, Bytes)>> {
+        self.merge_within(db, prefixes, reverse, None).await
+    }
+
+    /// The same, of the rows whose keys end in one of these serials.
+    pub(super) async fn merge_within(
+        &self,
+        db: &Db,
+        prefixes: &[RowKey],
+        reverse: bool,
+        serials: Option<&Range<Serial>>,
+    ) -> Result<Page<(Bytes, Bytes)>> {
         let cursor = self.position()?;
         let (limit, mut merged) = (self.limit(), BTreeMap::new());
         let mut horizons = Vec::new();
         for prefix in prefixes {
+            let at = |serial: Serial| prefix.clone().raw(serial.0);
+            let whole = serials.iter().fold(prefix.range(), |all, it| all.after(&at(it.start)).before(&at(it.end)));
             let range = match cursor.as_ref().map(|cursor| prefix.clone().raw(cursor)) {
-                Some(last) if reverse => prefix.range().before(&last),
-                Some(last) => prefix.range().after(&last),
-                None => prefix.range(),
+                Some(last) if reverse => whole.before(&last),
+                Some(last) => whole.after(&last),
+                None => whole,
             };
             let rows = db.scan(range, Limit { reverse, ..Limit::rows(limit + 1).bytes(PAGE_BYTES) }).await?;
             let is_cut = rows.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > PAGE_BYTES;

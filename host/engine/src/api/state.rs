@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sprag_store::Range;
+use sprag_store::{Limit, Range};
 use sprag_types::{Fault, Json, Name};
 
 use crate::{
@@ -115,6 +115,30 @@ impl Engine {
         }
         let (node, key) = (self.node(), state_key(bucket, key)?);
         transact!(node, |work| delete(work, &key))
+    }
+
+    /// The names of the buckets that have any key.
+    ///
+    /// ```
+    /// # sprag_doc_shop::example! { engine =>
+    /// assert_eq!(engine.buckets(&Paging::default()).await?.items, ["stock"]);
+    /// # }
+    /// ```
+    pub async fn buckets(&self, paging: &Paging) -> Result<Page<String>> {
+        let (node, mut items) = (self.node(), Vec::<String>::new());
+        let mut last = paging.position()?;
+        while items.len() < paging.limit() {
+            // UTF-8 has no such byte, so this is past every key of the bucket.
+            let past = last.iter().map(|bucket| Table::State.key().raw(bucket).raw([0xff, 0xff]));
+            let rest = past.fold(Table::State.key().range(), |all, past| all.after(&past));
+            let Some((key, _)) = node.db.scan(rest, Limit::rows(1)).await?.pop() else {
+                return node.once_durable(Ok(Page { items, next: None })).await;
+            };
+            let [bucket, _] = split(&key);
+            last = Some(bucket.clone().into());
+            items.push(bucket);
+        }
+        node.once_durable(Ok(Page { items, next: last.map(hex::encode) })).await
     }
 
     /// The entries of a bucket whose keys start with `prefix`, in the order of their UTF-8 bytes.

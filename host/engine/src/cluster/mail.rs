@@ -177,8 +177,23 @@ impl Node {
                 _ if std::mem::replace(&mut has_looked, true) => continue,
                 _ => Word::Look,
             };
-            self.mail(peer, &Mail::Tell(instance, word));
+            self.tell(peer, &Mail::Tell(instance, word));
         }
+    }
+
+    /// Sends mail that has no answer, and that someone else must act on if its node has gone.
+    pub(super) fn tell(&self, peer: u32, mail: &Mail) {
+        self.mail(peer, mail);
+        self.cluster.told.lock().insert(peer);
+        if self.db.members().is_some_and(|members| !members.board().members.contains_key(&peer)) {
+            self.cluster.sweep.notify_one();
+        }
+    }
+
+    /// Whether a node has gone that this one has told something, perhaps after the steward had swept up.
+    pub(super) fn has_told_the_dead(&self) -> Result<bool> {
+        let (board, mut told) = (self.members()?.board(), self.cluster.told.lock());
+        Ok(told.extract_if(.., |peer| !board.members.contains_key(peer)).count() > 0)
     }
 
     async fn watch_from_afar(self: Arc<Self>, asked: Asked, instance: Serial, mut until: Until, mut answer: Answer) {

@@ -10,7 +10,7 @@ mod peers;
 mod steward;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
@@ -42,6 +42,8 @@ pub(crate) struct Cluster {
     /// Those who wait for another node's answer, by the number of their question.
     asking: Mutex<BTreeMap<u64, oneshot::Sender<mail::Reply>>>,
     questions: AtomicU64,
+    /// The nodes that this one has told something.
+    told: Mutex<BTreeSet<u32>>,
     is_heard_elsewhere: AtomicBool,
     events: Mutex<Vec<Event>>,
     has_events: Notify,
@@ -114,6 +116,6 @@ impl Node {
         let (peers, is_worker) = (self.peers(), self.is_worker());
         let count =
             if has_timer && !is_worker { usize::MAX } else { usize::from(is_for_steward && !self.is_steward()) };
-        peers.workers().take(count).for_each(|worker| self.mail(worker, &Mail::Ring));
+        peers.workers().take(count).for_each(|worker| self.tell(worker, &Mail::Ring));
     }
 }

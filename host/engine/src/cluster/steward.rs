@@ -21,7 +21,9 @@ pub(super) async fn run(node: &Node) -> Result<()> {
     loop {
         let period = node.shared.options.nap.saturating_mul(NAPS_TO_A_SWEEP);
         drop(tokio::time::timeout(period, node.cluster.sweep.notified()).await);
-        if node.is_steward() {
+        let has_lost_mail = node.has_told_the_dead()?;
+        node.ring_elsewhere(false, has_lost_mail);
+        if has_lost_mail || node.is_steward() {
             let _busy = node.workload.busy();
             sweep(node).await?;
         }

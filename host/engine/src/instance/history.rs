@@ -51,6 +51,9 @@ pub struct HistoryItem {
     /// What a faulted activity printed, or what an operator asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The id of the instance that the step has started, or waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<Name>,
 }
 
 /// The entries of one transaction. They are encoded as they come, as a loop can make a million.
@@ -158,8 +161,20 @@ fn items_of(stream: &[u8], end: u64, from: u64) -> Result<impl Iterator<Item = H
     }
     let indexes = end.saturating_sub(entries.len() as u64)..;
     Ok(indexes.zip(entries).filter(move |(index, _)| *index >= from).map(|(index, (commit, entry))| {
-        let Entry { step, event, attempt, at, iteration, by, process, independent, fault, detail } = entry;
+        let Entry { step, event, attempt, at, iteration, by, process, independent, fault, detail, child } = entry;
         let transaction = independent.map_or_else(|| commit.to_string(), |()| format!("{commit}.{index}"));
-        HistoryItem { step, event, attempt, at, by, transaction, iteration, process, fault: fault.map(|f| *f), detail }
+        HistoryItem {
+            step,
+            event,
+            attempt,
+            at,
+            by,
+            transaction,
+            iteration,
+            process,
+            fault: fault.map(|f| *f),
+            detail,
+            child,
+        }
     }))
 }

@@ -126,7 +126,7 @@ impl Loaded {
             reservation: None,
             is_queued: node.queues.has(serial),
             is_claimed: false,
-left_by: None,
+            left_by: None,
             sessions: None,
             caller: tracing::Span::none(),
             heap,

@@ -146,7 +146,7 @@ impl Loaded {
             reservation,
             is_queued: false,
             is_claimed: false,
-left_by: None,
+            left_by: None,
             sessions: None,
             caller: Span::none(),
             heap,

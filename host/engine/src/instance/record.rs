@@ -24,7 +24,7 @@ use crate::{
 /// assert!(Status::Failed.has_ended() && !Status::Failed.is_final());
 /// assert!(Status::Stopped.is_settled() && !Status::Stopped.has_ended());
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[cbor(index_only)]
 #[repr(u8)]

@@ -6,6 +6,7 @@ use std::{mem, sync::Arc};
 
 use sprag_definition::Mode;
 use sprag_navigator::{Roots, Standing, Value};
+use sprag_store::Bytes;
 use sprag_types::Fault;
 
 use super::{
@@ -79,15 +80,18 @@ impl Loaded {
     fn follow_commit(&self, work: &Work, old_status: Status) {
         let (metrics, process, status) = (&work.node.shared.metrics, &self.origin.process, self.record.status);
         if !self.is_recorded() {
-            metrics.started(process);
+            metrics.started(process, work.now);
         }
         if status != old_status && matches!(status, Status::Failed | Status::Stopped | Status::Halted) {
             // A fault's message may hold an instance's data, and is one request away.
             let fault = self.record.fault.as_ref().map(|fault| fault.name.as_str());
             tracing::info!(instance = ?self.id(), %process, fault, "an instance is {status}");
         }
+        if status != old_status && matches!(status, Status::Failed | Status::Stopped) {
+            metrics.failed(work.now);
+        }
         if status.has_ended() && status != old_status {
-            metrics.ended(process, status, work.now.since(self.origin.started_at));
+            metrics.ended(process, status, work.now.since(self.origin.started_at), work.now);
             self.sessions.iter().for_each(|sessions| sessions.end_all());
         }
     }
@@ -248,11 +252,15 @@ impl Loaded {
                 medium.put(txn, lock.row(&self.origin.process), rows::encode(&self.serial));
             }
         }
+        let (process, rests) = (Some(self.origin.process.as_str()), *status != Status::Running && !status.is_final());
+        let places = || if rests { rows::encode(&self.resting_places()) } else { Bytes::new() };
         if old_status != Some(*status) {
-            for process in [None, Some(self.origin.process.as_str())] {
+            for (process, row) in [(None, Bytes::new()), (process, places())] {
                 old_status.into_iter().for_each(|old| txn.delete(status_index(process, old).raw(self.serial.0)));
-                medium.insert(txn, status_index(process, *status).raw(self.serial.0), &[][..]);
+                medium.insert(txn, status_index(process, *status).raw(self.serial.0), row);
             }
+        } else if rests {
+            medium.put(txn, status_index(process, *status).raw(self.serial.0), places());
         }
     }
 

@@ -11,6 +11,7 @@ use crate::Task;
 
 /// The most entries that `active` has. Those that need an operator come first.
 const ACTIVE_SHOWN: usize = 1000;
+const BRANCHES_COUNTED: usize = 32;
 
 /// One run of a process.
 ///
@@ -130,6 +131,9 @@ pub struct Active {
     /// Why it stopped or failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// What a call that has stopped was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
     /// The variables of a forked branch that stopped or failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Json>,
@@ -234,6 +238,25 @@ impl Loaded {
         }
     }
 
+    /// The steps at which it rests, and how it stands at each. Of many branches, the first stand for the rest.
+    pub(super) fn resting_places(&self) -> Vec<(Name, Status)> {
+        let halted = self.branches.halted(self.record.cancelling).filter_map(|(number, _)| self.branches.get(number));
+        let slots = halted.take(BRANCHES_COUNTED).chain(self.branches.iter().map(|it| it.1).take(BRANCHES_COUNTED));
+        let mut places = Vec::new();
+        for Slot { branch, .. } in slots {
+            let status = match (branch.standing(), self.record.status) {
+                (Standing::Stopped(_), _) => Status::Stopped,
+                (Standing::Failed(_), _) => Status::Failed,
+                (_, Status::Stopped) => Status::Waiting,
+                (_, Status::Failed) => continue,
+                (_, status) => status,
+            };
+            let place = branch.position(&self.version.plans).map(|position| (position.step, status));
+            places.extend(place.filter(|place| !places.contains(place)));
+        }
+        places
+    }
+
     fn active(&self, number: u64, slot: &Slot) -> Option<Active> {
         let position = slot.branch.position(&self.version.plans)?;
         let (state, fault) = match slot.branch.standing() {
@@ -254,6 +277,7 @@ impl Loaded {
             messages: slot.branch.awaited().to_vec(),
             child: position.child,
             fault: fault.cloned(),
+            input: position.input,
             variables: (fault.is_some() && number != ROOT).then(|| slot.branch.variables()),
         })
     }

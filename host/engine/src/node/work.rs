@@ -88,7 +88,7 @@ impl<'n> Work<'n> {
         std::mem::forget(unsure);
         let mark = committed?;
         let News { letters, earliest_timer, broadcast, cron_ended, events, births } = std::mem::take(&mut self.news);
-        births.iter().for_each(|process| self.node.shared.metrics.started(process));
+        births.iter().for_each(|process| self.node.shared.metrics.started(process, self.now));
         self.node.publish(events, mark);
         for (instance, letter) in letters {
             self.node.post(instance, letter);

@@ -153,9 +153,10 @@ impl Turn {
         let fault = tracing::field::Empty;
         let span =
             tracing::info_span!(target: trace::TARGET, parent: &self.span, "call", activity, step, attempt, fault);
-        let (_shown, begun) = (self.running.show(self.number, call, self.node.now()), Instant::now());
+        let (now, begun) = (self.node.now(), Instant::now());
+        let _shown = self.running.show(self.number, call, now);
         let result = running.instrument(span.clone()).await;
-        self.node.shared.metrics.called(&call.activity, begun.elapsed(), result.is_err());
+        self.node.shared.metrics.called(&call.activity, begun.elapsed(), result.is_err(), now);
         if let Err(Failure::Returned(fault) | Failure::CutOff(fault)) = &result {
             span.record("fault", fault.name.as_str());
         }

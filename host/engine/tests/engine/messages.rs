@@ -134,7 +134,7 @@ async fn a_broadcast_past_the_transaction_limit_wakes_each_once_and_in_order() {
     world.crash().await;
     world.idle(time("1s")).await.unwrap();
     assert_eq!((world.value("10000").await, world.value("6").await), (Some(600), None));
-    let waiting = Filter { process: None, status: Some(Status::Waiting) };
+    let waiting = Filter { status: Some(Status::Waiting), ..Filter::default() };
     assert!(world.instances(&waiting, &Paging::default()).await.unwrap().items.is_empty());
     world.launch().await.done();
     assert_eq!(world.value("6").await, Some(1), "the second was kept");

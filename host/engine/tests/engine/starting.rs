@@ -91,7 +91,7 @@ async fn lists_filter_and_page() {
         (None, Some(Status::Completed), "531"),
         (Some("p"), Some(Status::Completed), "51"),
     ] {
-        let filter = Filter { process: process.map(Into::into), status };
+        let filter = Filter { process: process.map(Into::into), status, ..Filter::default() };
         let (mut paging, mut listed) = (Some(Paging { cursor: None, limit: Some(2) }), String::new());
         while let Some(current) = paging {
             let page = world.instances(&filter, &current).await.unwrap();

@@ -218,3 +218,28 @@ async fn nor_is_one_that_a_rerun_failed_short_of() {
     assert_eq!(world.value("k").await, Some(1));
     world.assert_tidy().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_that_a_rerun_has_passed_by_is_new_work_when_its_group_is_retried() {
+    let mut world = World::new(
+        r#"
+        mode: stateful
+        steps:
+          - scope:
+              - call: t.do
+                with: { tag: a, add: { k: 1 }, fail: busy, retry: true, times: 1 }
+                participate: false
+                commit: participates
+                retry: { attempts: 2, delay: 1ms }
+              - { call: t.do, with: { sleep: 10s }, commit: participates }
+            timeout: 1m
+            retry: { attempts: 2, delay: 1ms, on: [timeout] }"#,
+    )
+    .await;
+    world.launch().await;
+    pass("1s").await;
+    assert_eq!((world.value("k").await, world.keys("a")), (Some(1), 1));
+    world.crash_for("1h").await;
+    world.settled("i").await.done();
+    assert_eq!((world.value("k").await, world.keys("a")), (Some(2), 2));
+}

@@ -317,7 +317,7 @@ impl World {
     }
 
     pub async fn all(&self, process: &str) -> Vec<Summary> {
-        let filter = Filter { process: Some(process.into()), status: None };
+        let filter = Filter { process: Some(process.into()), ..Filter::default() };
         let mut all = self.instances(&filter, &Paging { cursor: None, limit: Some(1000) }).await.unwrap().items;
         all.reverse();
         all

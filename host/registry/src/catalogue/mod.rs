@@ -116,6 +116,21 @@ impl Registries {
         })
     }
 
+    /// The plugins in these catalogues that have all the words, best first, and why any could not be read.
+    pub async fn search(&self, places: &[String], dir: &Path, words: &[String]) -> (Vec<Listing>, Vec<Error>) {
+        let reading: Vec<_> = places.iter().map(|place| self.catalogue(place, dir)).collect();
+        let (mut found, mut failures) = (Vec::new(), Vec::new());
+        for read in futures_util::future::join_all(reading).await {
+            match read {
+                Ok(all) => found.extend(all.plugins.into_iter().filter_map(|it| Some((it.score(words)?, it)))),
+                Err(error) => failures.push(error),
+            }
+        }
+        found.sort_by(|a, b| (b.0, &a.1.reference).cmp(&(a.0, &b.1.reference)));
+        found.dedup_by(|a, b| a.1.reference == b.1.reference);
+        (found.into_iter().map(|(_, listing)| listing).collect(), failures)
+    }
+
     /// Reads the catalogue at a URL, or at a path from `dir`. Either names its folder, or the `index.json` in that.
     pub async fn catalogue(&self, location: &str, dir: &Path) -> Result<Catalogue, Error> {
         let folder = location.trim().trim_end_matches("index.html").trim_end_matches('/');

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sprag::{Deployed, Deployment, Files, Name, Outline, Page};
+use sprag::{Deployed, Deployment, Files, Found, Installed, Name, Outline, Page};
+use sprag_diagram::Diagram;
 
 use super::Api;
 use crate::{
     access::{Admin, Caller, Reader, Viewer},
     body::{Large, Wasm},
     extract::{Nothing, PageQuery, Path, Query},
-    response::{Reply, Result, media},
+    response::{Problem, Reply, Result, media},
 };
 
 pub(super) async fn processes(
@@ -22,13 +23,48 @@ pub(super) async fn processes(
     Ok(Reply(api.engine.processes(&page.into()).await?))
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct VersionQuery {
+    /// The hash of a version, in place of the newest.
+    version: Option<String>,
+}
+
 pub(super) async fn process(
     api: Api,
     _: Caller<Reader>,
     Path([name]): Path<1>,
-    _: Query<Nothing>,
+    Query(VersionQuery { version }): Query<VersionQuery>,
 ) -> Result<Reply<Outline>> {
-    Ok(Reply(api.engine.process(&name).await?))
+    Ok(Reply(match version {
+        Some(version) => api.engine.process_in(&version, &name).await?,
+        None => api.engine.process(&name).await?,
+    }))
+}
+
+pub(super) async fn diagram(
+    api: Api,
+    caller: Caller<Reader>,
+    name: Path<1>,
+    version: Query<VersionQuery>,
+) -> Result<Reply<Diagram>> {
+    let Reply(outline) = process(api, caller, name, version).await?;
+    tokio::task::spawn_blocking(move || Reply(Diagram::of(&outline))).await.map_err(Problem::internal)
+}
+
+pub(super) async fn components(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> Result<Reply<Page<Installed>>> {
+    Ok(Reply(Page { items: Box::pin(api.engine.components()).await?, next: None }))
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SearchQuery {
+    /// Words that must all be in a plugin's name, description or activities.
+    words: String,
+}
+
+pub(super) async fn catalogue(api: Api, _: Caller<Viewer>, Query(query): Query<SearchQuery>) -> Result<Reply<Found>> {
+    Ok(Reply(Box::pin(api.engine.search_catalogues(&query.words)).await?))
 }
 
 pub(super) async fn list(

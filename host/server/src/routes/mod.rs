@@ -1,5 +1,6 @@
 //! Every route, and a file of handlers for each topic.
 
+mod console;
 mod deployments;
 mod events;
 mod instances;
@@ -50,9 +51,12 @@ fn list(routes: &mut impl Routes) {
         POST "/v1/processes/{name}/instances" startInstance "Start an instance" instances::start;
         GET "/v1/processes" listProcesses "List the newest version's processes" deployments::processes;
         GET "/v1/processes/{name}" getProcess "Get a process's mode and boundaries" deployments::process;
+        GET "/v1/processes/{name}/diagram" getDiagram "Get a process laid out, with its transactions" deployments::diagram;
+        GET "/v1/counts" getCounts "Count the instances that have yet to end" instances::counts;
         GET "/v1/instances" listInstances "List instances, newest first" instances::list;
         GET "/v1/instances/{id}" getInstance "Get an instance, even an archived one" instances::show;
         GET "/v1/instances/{id}/history" getHistory "List what has happened to an instance" instances::history;
+        GET "/v1/instances/{id}/path" getPath "Sum up an instance's history by step" instances::path;
         POST "/v1/instances/{id}/repair" repair "Get a stopped step going again" operations::repair;
         POST "/v1/instances/{id}/reprocess" reprocess "Continue a failed instance" operations::reprocess;
         POST "/v1/instances/{id}/migrate" migrate "Move an instance to the newest version" operations::migrate;
@@ -65,6 +69,7 @@ fn list(routes: &mut impl Routes) {
         GET "/v1/dead-letters" listDeadLetters "List the messages that nobody got" messages::dead_letters;
         POST "/v1/dead-letters/{id}/resend" resendDeadLetter "Publish a dead letter again" messages::resend;
         DELETE "/v1/dead-letters/{id}" deleteDeadLetter "Delete a dead letter" messages::discard;
+        GET "/v1/state" listBuckets "List the buckets that have keys" state::buckets;
         GET "/v1/state/{bucket}" listState "List a bucket's keys and values" state::list;
         GET "/v1/state/{bucket}/{*key}" getState "Get a value" state::get;
         PUT "/v1/state/{bucket}/{*key}" setState "Set a value" state::put;
@@ -85,13 +90,18 @@ fn list(routes: &mut impl Routes) {
         POST "/v1/queues/{name}/unblock" unblockQueue "Have a queue give turns again" queues::unblock;
         GET "/v1/deployments" listDeployments "List deployments, newest first" deployments::list;
         POST "/v1/deployments" deploy "Make these processes and components the newest version" deployments::deploy;
+        GET "/v1/components" listComponents "List the newest version's components, with their grants" deployments::components;
         POST "/v1/components" uploadComponent "Upload a component for a deployment" deployments::upload;
         GET "/v1/components/{digest}" getComponent "Get a component's file" deployments::component;
+        GET "/v1/catalogue" searchCatalogues "Search the project's catalogues of plugins" deployments::catalogue;
+        GET "/v1/me" getCaller "Get the caller's name and roles" tokens::me;
         GET "/v1/tokens" listTokens "List the tokens" tokens::list;
         POST "/v1/tokens" createToken "Make a token" tokens::create;
         DELETE "/v1/tokens/{id}" revokeToken "Revoke a token" tokens::revoke;
         GET "/v1/node" getNode "Get how the node stands" node::show;
         GET "/v1/nodes" listNodes "List the nodes that share the store" node::list;
+        GET "/v1/node/trend" getTrend "Get the node's throughput, latency and faults over time" node::trend;
+        GET "/v1/node/soft-stop" getSoftStop "Get the node's usual policies for a soft stop" node::soft_stop_settings;
         POST "/v1/node/soft-stop" softStop "Begin a soft stop" node::soft_stop;
         POST "/v1/archive" archive "Run an archive pass" node::archive;
         GET "/v1/backup" backup "Get a copy of the store, as a redb file" node::backup;
@@ -130,7 +140,7 @@ impl Routes for Document {
 pub(crate) fn router() -> Router<Arc<crate::Api>> {
     let mut router = Router::new();
     list(&mut router);
-    router.method_not_allowed_fallback(wrong_method).fallback(no_route)
+    router.route("/", axum::routing::get(console::page)).method_not_allowed_fallback(wrong_method).fallback(no_route)
 }
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {

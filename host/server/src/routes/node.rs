@@ -55,6 +55,21 @@ pub(super) async fn list(
     Ok(Reply(api.engine.nodes(&page.into()).await?))
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TrendQuery {
+    /// How far back to go: 15 minutes unless given, and never more than a day.
+    over: Option<Span>,
+}
+
+pub(super) async fn trend(api: Api, _: Caller<Viewer>, Query(query): Query<TrendQuery>) -> Result<Reply<sprag::Trend>> {
+    Ok(Reply(api.engine.trend(query.over.map_or(std::time::Duration::from_secs(15 * 60), |over| over.0))))
+}
+
+pub(super) async fn soft_stop_settings(api: Api, _: Caller<Viewer>, _: Query<Nothing>) -> Result<Reply<SoftStop>> {
+    Ok(Reply(api.engine.soft_stop_settings()))
+}
+
 /// What is left out is as `[soft-stop]` has it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

@@ -4,14 +4,14 @@ use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag::{InboxItem, Instance, Json, Name, Page, Task};
+use sprag::{EngineError, InboxItem, Instance, Json, Name, Page, Task};
 
 use super::{Api, DEFAULT_WAIT};
 use crate::{
     access::{Anyone, Caller},
     body::{Fields, Value},
     extract::{CURSOR, ID, Nothing, PageQuery, Path, Query, Span},
-    response::{NoContent, Reply, Result},
+    response::{NoContent, Problem, Reply, Result},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -98,7 +98,13 @@ pub(super) async fn complete(
     Value(answer, _room): Value,
 ) -> Result<Reply<Instance>> {
     let claim_next = claim.then(|| wait.map_or(DEFAULT_WAIT, |wait| wait.0));
-    let mut instance = api.engine.complete(&id, answer, claim_next, caller.person()).await?;
+    let mut instance = match api.engine.complete(&id, answer.clone(), claim_next, caller.person()).await {
+        Err(error @ EngineError::Invalid(_)) => {
+            let form = api.engine.task(&id, Some(caller.person())).await.ok().and_then(|task| task.form);
+            return Err(Problem::from(error).with_violations(form, &answer));
+        }
+        completed => completed?,
+    };
     if let Some(Span(wait)) = wait.filter(|_| !claim) {
         // The task is completed, and the caller must hear so whatever becomes of the wait.
         instance = api.engine.instance(&instance.id, wait).await.unwrap_or(instance);

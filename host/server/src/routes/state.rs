@@ -67,3 +67,7 @@ pub(super) async fn delete(
 fn missing(bucket: &str, key: &str) -> Problem {
     Problem::not_found(format!("the bucket `{}` has no key {key:?}", bucket.escape_debug()))
 }
+
+pub(super) async fn buckets(api: Api, _: Caller<Viewer>, Query(page): Query<PageQuery>) -> Result<Reply<Page<String>>> {
+    Ok(Reply(api.engine.buckets(&page.into()).await?))
+}

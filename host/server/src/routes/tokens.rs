@@ -5,19 +5,19 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sprag::{Actor, Name, NewToken, Page, Token};
 
 use super::Api;
 use crate::{
-    access::{Admin, Caller},
+    access::{Admin, Anyone, Caller},
     body::Fields,
     extract::{Nothing, PageQuery, Path, Query, USER},
     openapi::{Describe, Operation},
     response::{NoContent, Reply, Result},
 };
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct User {
     /// The user's name, which history records.
@@ -55,4 +55,9 @@ pub(super) async fn list(api: Api, _: Caller<Admin>, Query(page): Query<PageQuer
 pub(super) async fn revoke(api: Api, _: Caller<Admin>, Path([id]): Path<1>, _: Query<Nothing>) -> Result<NoContent> {
     api.engine.revoke_token(&id).await?;
     Ok(NoContent)
+}
+
+pub(super) async fn me(caller: Caller<Anyone>, _: Query<Nothing>) -> Result<Reply<User>> {
+    let Actor { name: user, roles } = caller.person().clone();
+    Ok(Reply(User { user, roles }))
 }

@@ -8,6 +8,7 @@ mod instances;
 mod manual;
 mod messages;
 mod node;
+mod overviews;
 mod people;
 mod problems;
 mod roles;

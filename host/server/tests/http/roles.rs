@@ -10,13 +10,16 @@ const ANYONE: &str = "anyone";
 const OPEN: &str = "no token";
 
 /// A route, its body, who besides administrators may call it, and what they get when `x` names nothing.
-const ROUTES: [(&str, &str, &str, u16); 53] = [
+const ROUTES: [(&str, &str, &str, u16); 62] = [
     ("POST /v1/processes/{name}/instances", "", CLIENT, 404),
     ("GET /v1/processes", "", READERS, 200),
     ("GET /v1/processes/{name}", "", READERS, 404),
+    ("GET /v1/processes/{name}/diagram", "", READERS, 404),
+    ("GET /v1/counts", "", READERS, 200),
     ("GET /v1/instances", "", READERS, 200),
     ("GET /v1/instances/{id}", "", READERS, 404),
     ("GET /v1/instances/{id}/history", "", READERS, 404),
+    ("GET /v1/instances/{id}/path", "", READERS, 404),
     ("POST /v1/instances/{id}/repair", r#"{"action": "skip"}"#, ADMIN, 404),
     ("POST /v1/instances/{id}/reprocess", "", ADMIN, 404),
     ("POST /v1/instances/{id}/migrate", "", ADMIN, 404),
@@ -29,6 +32,7 @@ const ROUTES: [(&str, &str, &str, u16); 53] = [
     ("GET /v1/dead-letters", "", VIEWER, 200),
     ("POST /v1/dead-letters/{id}/resend", "", ADMIN, 404),
     ("DELETE /v1/dead-letters/{id}", "", ADMIN, 404),
+    ("GET /v1/state", "", VIEWER, 200),
     ("GET /v1/state/{bucket}", "", VIEWER, 200),
     ("GET /v1/state/{bucket}/{key}", "", VIEWER, 404),
     ("PUT /v1/state/{bucket}/{key}", "1", ADMIN, 204),
@@ -50,12 +54,17 @@ const ROUTES: [(&str, &str, &str, u16); 53] = [
     ("POST /v1/queues/{name}/unblock", "", ADMIN, 404),
     ("GET /v1/deployments", "", VIEWER, 200),
     ("POST /v1/deployments", r#"{"processes": {}}"#, ADMIN, 200),
+    ("GET /v1/components", "", VIEWER, 200),
     ("POST /v1/components", "not a component", ADMIN, 400),
     ("GET /v1/components/{digest}", "", ADMIN, 404),
+    ("GET /v1/catalogue", "", VIEWER, 200),
+    ("GET /v1/me", "", ANYONE, 200),
     ("GET /v1/tokens", "", ADMIN, 200),
     ("POST /v1/tokens", r#"{"user": "ada"}"#, ADMIN, 200),
     ("DELETE /v1/tokens/{id}", "", ADMIN, 404),
     ("GET /v1/node", "", VIEWER, 200),
+    ("GET /v1/node/trend", "", VIEWER, 200),
+    ("GET /v1/node/soft-stop", "", VIEWER, 200),
     ("POST /v1/node/soft-stop", r#"{"drain": "or the node would stop"}"#, ADMIN, 400),
     ("POST /v1/archive", "", ADMIN, 200),
     ("GET /v1/backup", "", ADMIN, 200),

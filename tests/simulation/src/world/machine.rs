@@ -202,6 +202,8 @@ impl World {
             sleep(time).await;
             return self.call(|engine| async { Ok(engine) }).await;
         }
+        // One that the storm has cut off may have yet to find out, and to join again.
+        sleep(LEASE * 10).await;
         for running in (0..self.weather.nodes).filter_map(|node| self.machine.running(node)) {
             running.engine.close(Duration::from_secs(1)).await?;
         }
