@@ -41,6 +41,10 @@ impl Cell {
         Self { process: process.into(), adds, query: |n| format!("?id=w{n}"), more: Box::new(|_| String::new()) }
     }
 
+    pub fn with_random_ids(self) -> Self {
+        Self { query: |_| format!("?id={:032x}", fastrand::u128(..)), ..self }
+    }
+
     /// One step that adds to the key that this gives for the instance.
     pub fn counting(key: fn(u64) -> String) -> Self {
         Self { more: Box::new(move |n| format!(r#","key":"{}""#, key(n))), ..Self::new("count", 0) }
@@ -112,12 +116,7 @@ pub async fn shapes(settings: &Settings) -> Result<()> {
         run("no id", Cell { query: |_| String::new(), ..Cell::new("stateless-3", 3) }, clients).await?;
     }
     run("an id", Cell::new("stateless-3", 3), most).await?;
-    run(
-        "random ids",
-        Cell { query: |_| format!("?id={:032x}", fastrand::u128(..)), ..Cell::new("durable-3", 3) },
-        most,
-    )
-    .await?;
+    run("random ids", Cell::new("durable-3", 3).with_random_ids(), most).await?;
     run("spread keys", Cell::counting(|n| format!("k{}", n % 10_000)), most).await?;
 
     let before = INSTANCES.load(Relaxed);
@@ -126,7 +125,7 @@ pub async fn shapes(settings: &Settings) -> Result<()> {
         serde_json::from_slice(Connection::open(&server).await?.send("GET /v1/state/counts/hot", "").await?)?;
     ensure!(count == INSTANCES.load(Relaxed) - before, "the hot key counted {count}");
 
-    for (bytes, clients) in [(1_000, 64), (10_000, 64), (100_000, 8), (1_000_000, 2), (8_000_000, 1)] {
+    for (bytes, clients) in [(100, 64), (1_000, 64), (10_000, 64), (100_000, 8), (1_000_000, 2), (8_000_000, 1)] {
         let padding = format!(r#","text":"{}""#, "x".repeat(bytes));
         run(
             &format!("{bytes} bytes"),

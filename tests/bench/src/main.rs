@@ -1,7 +1,9 @@
 //! Sprag's benchmark. Everything runs with default settings on real components, and every result is checked.
 
+mod aged;
 mod archive;
 mod cluster;
+mod features;
 mod figures;
 mod floor;
 mod http;
@@ -10,6 +12,7 @@ mod library;
 mod load;
 mod overload;
 mod project;
+mod projects;
 mod server;
 mod sizes;
 mod waiting;
@@ -23,7 +26,7 @@ use clap::{Parser, ValueEnum};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures Sprag, and prints one line of JSON for each figure. It needs Linux.
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 struct Settings {
     /// What to measure [default: everything]
     parts: Vec<Part>,
@@ -70,6 +73,12 @@ enum Part {
     Overload,
     /// One node and three on PostgreSQL, which must be installed
     Cluster,
+    /// Messages, triggers, timers, tasks, scans, sub-processes and more, at two sizes
+    Features,
+    /// Checking and starting with 1,000 processes and 100 components
+    Projects,
+    /// After ten times `--many` instances, and recovering a store of 10 GB
+    Aged,
 }
 
 fn main() -> Result<()> {
@@ -87,6 +96,9 @@ fn main() -> Result<()> {
             Part::Archive => on_one_core(archive::measure(&settings))?,
             Part::Overload => on_one_core(overload::measure(&settings))?,
             Part::Cluster => on_one_core(cluster::measure(&settings))?,
+            Part::Features => on_all_cores(features::measure(&settings))?,
+            Part::Projects => on_one_core(projects::measure(&settings))?,
+            Part::Aged => on_one_core(aged::measure(&settings))?,
             Part::Loops => on_all_cores(sizes::measure(&settings))?,
         }
     }

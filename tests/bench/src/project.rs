@@ -112,6 +112,11 @@ impl Project {
         Ok(Self(folder))
     }
 
+    pub fn add<'a>(&self, processes: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let write = |(index, text)| fs::write(self.path().join(format!("processes/more-{index}.yaml")), text);
+        Ok(processes.into_iter().enumerate().try_for_each(write)?)
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }

@@ -23,11 +23,11 @@ fn sprag(project: &Project) -> Result<Command> {
     Ok(command)
 }
 
-/// Runs a command that must succeed.
-pub fn run(project: &Project, arguments: &[&str]) -> Result<()> {
+/// Runs a command that must succeed, and gives what it printed.
+pub fn run(project: &Project, arguments: &[&str]) -> Result<String> {
     let output = sprag(project)?.args(arguments).output()?;
     ensure!(output.status.success(), "{output:?}");
-    Ok(())
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Dropping it is `kill -9`.
