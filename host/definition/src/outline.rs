@@ -187,8 +187,7 @@ impl Drawing<'_> {
                 self.at_boundary = false;
                 self.boundary(true);
                 for arm in arms {
-                    let label = channel(&arm.event).map_or("wait".to_owned(), |channel| format!("receive {channel}"));
-                    let heading = (PartKind::Way, label, time(&arm.event).map(|time| format!("wait {time}")));
+                    let heading = (PartKind::Way, arm.label(), time(&arm.event).map(|time| format!("wait {time}")));
                     self.at_boundary &= self.part(heading, &arm.body, true, false);
                 }
             }

@@ -275,6 +275,13 @@ pub struct Arm {
     pub body: Block,
 }
 
+impl Arm {
+    /// `wait`, or `receive` and its channel.
+    pub fn label(&self) -> String {
+        if let Awaited::Message(channel, _) = &self.event { format!("receive {channel}") } else { "wait".into() }
+    }
+}
+
 /// What an [`Arm`] waits for.
 #[derive(Debug)]
 pub enum Awaited {

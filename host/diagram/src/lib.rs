@@ -55,6 +55,8 @@ pub struct Node {
     pub detail: String,
     /// Its `if`.
     pub condition: Option<String>,
+    /// The index of the step that it is inside, or that it handles or undoes.
+    pub within: Option<usize>,
     /// Where it is.
     pub area: Area,
 }

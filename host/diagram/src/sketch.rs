@@ -39,6 +39,7 @@ pub struct Sketch {
     /// The first and last node of each step that has no boundary inside, and its box.
     pub wholes: Vec<(usize, usize, usize)>,
     boundaries: usize,
+    within: Option<usize>,
 }
 
 /// A link that has yet to arrive. There is none after a step that ends its process.
@@ -126,6 +127,7 @@ impl Sketch {
         let (kind, may_be_skipped, boundaries) = (node.kind, node.condition.is_some(), self.boundaries);
         let card = self.block(Style { size: CARD.map(length), ..Style::DEFAULT }, Vec::new());
         let head = self.arrive(node, card, onward);
+        let outer = self.within.replace(head);
         let mut column = vec![Piece { block: card, overhang: 0.0 }];
         let main = match kind {
             "switch" | "parallel" | "choice" => {
@@ -166,7 +168,9 @@ impl Sketch {
         if may_be_skipped && onward.is_none() {
             if main.block == card { *onward = flow(head) } else { sides.push((EdgeKind::Skip, "skipped", &[])) }
         }
-        self.with_sides(main, head, sides, onward)
+        let piece = self.with_sides(main, head, sides, onward);
+        self.within = outer;
+        piece
     }
 
     /// A lane for each case, branch or arm, and the point at which they meet.
@@ -239,7 +243,7 @@ impl Sketch {
     /// Adds a node, at which the way arrives and from which it goes on.
     fn arrive(&mut self, node: Node, block: usize, onward: &mut Way) -> usize {
         let to = self.nodes.len();
-        self.nodes.push((node, block));
+        self.nodes.push((Node { within: self.within, ..node }, block));
         self.links.extend(std::mem::replace(onward, flow(to)).map(|link| Link { to, ..link }));
         to
     }

@@ -37,7 +37,7 @@ pub struct Entry {
     /// The fault.
     #[n(8)]
     pub fault: Option<Box<Fault>>,
-    /// What a faulted activity printed, what an operator asked for, or why the instance was halted.
+    /// Which arm with no steps a `choice` took, what a faulted activity printed, what an operator asked for, or why the instance was halted.
     #[n(9)]
     pub detail: Option<String>,
     /// The id of the instance that the step has started, or waits for.

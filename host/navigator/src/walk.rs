@@ -43,12 +43,14 @@ pub(crate) struct Walk<'a> {
     pub branch: &'a mut Branch,
     pub env: &'a Env<'a>,
     pub ops: &'a mut Vec<Op>,
+    /// The arm that a `choice` has just taken, if it has no steps for history to tell that by.
+    pub empty_arm: Option<String>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(plans: &'a Plans, branch: &'a mut Branch, env: &'a Env, ops: &'a mut Vec<Op>) -> Result<Self, Refusal> {
         let process = branch.process_at(plans, branch.frames.top_index()).ok_or_else(Refusal::damaged)?;
-        Ok(Self { plans, process, branch, env, ops })
+        Ok(Self { plans, process, branch, env, ops, empty_arm: None })
     }
 
     fn take(&mut self, input: Input) -> Flow {
@@ -146,7 +148,8 @@ impl<'a> Walk<'a> {
             self.branch.runs.top.vars.set(into, result);
         }
         self.remember_completion();
-        self.note_with(self.top_index(), Happening::Completed, |entry| (entry.by, entry.child) = (by, child));
+        let arm = self.empty_arm.take();
+        self.note_with(self.top_index(), Happening::Completed, |it| (it.by, it.child, it.detail) = (by, child, arm));
         self.move_on();
         Ok(None)
     }

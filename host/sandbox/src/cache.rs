@@ -74,7 +74,7 @@ impl Cache {
     }
 }
 
-/// A file that holds a checksum and then native code.
+/// A file that holds a checksum and then native code. The checksum is against damage: only its owner can write it.
 struct Entry<'a> {
     dir: &'a Path,
     name: String,
@@ -82,15 +82,17 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     /// Covers the name too, so that one component's code is never taken for another's.
-    fn checksum(&self, code: &[u8]) -> Digest {
-        Sha256::new_with_prefix(&self.name).chain_update(code).finalize().into()
+    fn checksum(&self, code: &[u8]) -> [u8; 4] {
+        let mut checksum = crc32fast::Hasher::new_with_initial(crc32fast::hash(self.name.as_bytes()));
+        checksum.update(code);
+        checksum.finalize().to_be_bytes()
     }
 
     fn read(&self, engine: &wasmtime::Engine) -> wasmtime::Result<Component> {
         let mut file = File::open(self.dir.join(&self.name))?;
         wasmtime::ensure!(is_private(&file.metadata()?), "others have access to the file");
         // A copy, not a mapping: what was checked must be what runs, whatever happens to the file later.
-        let (mut checksum, mut code) = (Digest::default(), Vec::new());
+        let (mut checksum, mut code) = ([0; 4], Vec::new());
         file.read_exact(&mut checksum)?;
         file.read_to_end(&mut code)?;
         wasmtime::ensure!(checksum == self.checksum(&code), "the file is damaged");

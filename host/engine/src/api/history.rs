@@ -1,6 +1,9 @@
 //! Reading an instance's history.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +32,9 @@ pub struct Visits {
     pub faulted: u64,
     /// What happened to it last.
     pub last: Happening,
+    /// For a `choice`, the arms with no steps that it has taken.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub arms: BTreeSet<String>,
 }
 
 impl Engine {
@@ -92,11 +98,15 @@ impl Engine {
                     return Ok(path);
                 }
                 from += items.len() as u64;
-                for HistoryItem { step, event: last, .. } in items.into_iter().filter(|item| item.process.is_none()) {
+                for HistoryItem { step, event: last, detail, .. } in
+                    items.into_iter().filter(|item| item.process.is_none())
+                {
                     let Some(step) = step else { continue };
-                    let visits = path.entry(step).or_insert(Visits { completed: 0, faulted: 0, last });
+                    let visits =
+                        path.entry(step).or_insert(Visits { completed: 0, faulted: 0, last, arms: BTreeSet::new() });
                     visits.completed += u64::from(last == Happening::Completed);
                     visits.faulted += u64::from(last == Happening::Faulted);
+                    visits.arms.extend(detail.filter(|_| last == Happening::Completed));
                     visits.last = last;
                 }
                 tokio::task::yield_now().await;

@@ -48,7 +48,7 @@ pub struct HistoryItem {
     /// The fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
-    /// What a faulted activity printed, or what an operator asked for.
+    /// Which arm with no steps a `choice` took, what a faulted activity printed, or what an operator asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// The id of the instance that the step has started, or waits for.

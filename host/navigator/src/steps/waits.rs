@@ -114,6 +114,7 @@ impl Walk<'_> {
         let Kind::Await(arms) = &step.kind else { return false };
         let Some(arm) = arms.get(index as usize) else { return false };
         self.remember_arm(index, Value(data.clone()));
+        self.empty_arm = (step.keyword == "choice" && arm.body.is_empty()).then(|| arm.label());
         if let Some(into) = arm.into.as_ref().or(step.into.as_ref()) {
             self.branch.runs.top.vars.set(into, data);
         }

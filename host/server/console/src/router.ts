@@ -49,5 +49,7 @@ export function go(to: string): void {
 
 /** Changes a filter, which starts its list again and adds nothing to the browser's history. */
 export function refine(changes: Query): void {
-  location.replace(here({ cursor: null, ...changes }));
+  history.replaceState(null, "", here({ cursor: null, ...changes }));
+  // At once, or a field that shows the filter would lose keys that are typed meanwhile.
+  dispatchEvent(new Event("hashchange"));
 }

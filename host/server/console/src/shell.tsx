@@ -93,6 +93,7 @@ export function Shell({ onSignOut }: { onSignOut: () => void }): JSX.Element {
   useEffect(() => {
     scrollTo(0, 0);
     focusMain();
+    document.querySelector("[aria-current=page]")?.scrollIntoView({ inline: "center", block: "nearest" });
   }, [screen, query.cursor]);
   const isCutOff = useData("/me", { every: 5000 }).error?.status === 0;
   return (

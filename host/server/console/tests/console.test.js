@@ -96,8 +96,8 @@ test("a manager sees only tasks, and approves one by keyboard with errors beside
       await page.locator("[type=radio]:focus").waitFor();
       for (const key of ["Space", "Tab"]) await page.keyboard.press(key);
       await page.keyboard.type("sales\n");
-      await page.sees("does not match");
-      assert.match(await description(page.getByLabel("Cost centre")), /"sales" does not match/);
+      await page.sees("expected format");
+      assert.match(await description(page.getByLabel("Cost centre")), /expected format/);
       await page.getByLabel("Cost centre").fill("EN-210");
       await page.getByLabel("Pay no more than").fill("1,000");
       await page.keyboard.press("Enter");
@@ -191,8 +191,8 @@ test("a process is started from its form, and a message moves another on", () =>
     await page.getByLabel("Number").fill("0");
     await page.getByLabel("Instance id").fill("lunch");
     await page.press("Start");
-    await page.sees("not at least");
-    assert.match(await description(page.getByLabel("Number")), /0 is not at least 1/);
+    await page.sees("must be at least");
+    assert.match(await description(page.getByLabel("Number")), /must be at least 1/);
     await page.getByLabel("Number").fill("7");
     await page.press("Start");
     await page.sees("ada claims €59.90 for meals");
@@ -205,6 +205,35 @@ test("a process is started from its form, and a message moves another on", () =>
     await page.press("Send");
     await done(page, "Sent on shipped");
     assert.equal((await server.settled("order-1041")).output.parcel, "JD01");
+  }));
+
+test("the path has only what ran, and a form with conditions loses nothing that was typed", () =>
+  visiting(async (page) => {
+    await server.start("maze", "maze-1", null);
+    await page.visit("/instances", "maze-1");
+    await page.getByLabel("Id", { exact: true }).pressSequentially("maze-1\n");
+    await page.locator(".step.wait", { hasText: "ask" }).waitFor();
+    await page.locator(".step.passed", { hasText: "race" }).waitFor();
+    assert.deepEqual(await page.locator(".step.passed strong").allTextContents(), ["loop", "pick", "race", "ask"]);
+    assert.equal(await page.locator(".point.pass.passed").count(), 2);
+    assert.equal(await page.locator(".edge.repeat.passed").count(), 0);
+
+    await page.getByRole("link", { name: "Find the way out", exact: true }).click();
+    await page.getByRole("cell", { name: "right" }).waitFor();
+    await page.getByLabel("No", { exact: true }).check();
+    await page.goBack();
+    await page.goForward();
+    await page.getByLabel("Day").pressSequentially("03");
+    await page.press("Complete");
+    await page.sees("This is incomplete");
+    await page.getByLabel("Day").fill("2031-03-05");
+    await page.press("Complete");
+    await page.sees("This is needed");
+    assert.match(await description(page.getByLabel("Reason")), /needed/);
+    await page.getByLabel("Reason").fill("dark");
+    await page.press("Complete");
+    await done(page, "The task is completed");
+    assert.deepEqual((await server.settled("maze-1")).output, { found: false, day: "2031-03-05", reason: "dark" });
   }));
 
 test("state is edited, but not over a change that came meanwhile", () =>

@@ -127,6 +127,7 @@ export interface components {
             kind: string;
             step: string | null;
             title: string;
+            within: number | null;
         };
         Drain: "all" | "not-started" | "not-started-no-session" | "none";
         Edge: {
@@ -443,6 +444,7 @@ export interface components {
             user: string;
         };
         Visits: {
+            arms?: string[];
             completed: number;
             faulted: number;
             last: components["schemas"]["Happening"];

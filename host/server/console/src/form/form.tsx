@@ -9,32 +9,51 @@ import { Alert, Button } from "../ui/basics";
 import { Choices, Field, TextField } from "../ui/fields";
 import { useSubmit } from "../ui/overlays";
 import { type Draft, draftOf, type Errors, gather, type Shape, shapeOf, within } from "./shape";
+import { placed } from "./wording";
 
 interface FormProps {
   schema: unknown;
   /** What the whole value is called. */
   label: string;
   verb: string;
+  /** What is typed is kept under this name until the page is left, or the form is sent. */
+  keptAs: string;
   run: (value: unknown) => Promise<void>;
   /** More fields, above the button. */
   children?: Children;
 }
 
-export function SchemaForm({ schema, label, verb, run, children }: FormProps): JSX.Element {
-  const shape = useMemo(() => shapeOf(schema), [pretty(schema)]);
-  const [draft, setDraft] = useState(() => draftOf(shape));
+const drafts = new Map<string, Draft>();
+
+export function SchemaForm({ schema, label, verb, keptAs, run, children }: FormProps): JSX.Element {
+  const name = keptAs + pretty(schema);
+  const shape = useMemo(() => shapeOf(schema), [name]);
+  const [draft, setDraft] = useState(() => drafts.get(name) ?? draftOf(shape));
+  const change = (draft: Draft): void => {
+    drafts.set(name, draft);
+    setDraft(draft);
+  };
   const [json, setJson] = useState<string>();
   const [errors, setErrors] = useState<Errors>(new Map());
   const form = useRef<HTMLFormElement>(null);
 
   const { busy, error, submit } = useSubmit(async () => {
-    const found: Errors = new Map();
+    let found: Errors = new Map();
+    const fields = [...(form.current?.querySelectorAll<HTMLElement>("[data-pointer]") ?? [])];
     const value = json === undefined ? gather(shape, draft, true, "", found) : typed(json, label);
+    // A date that is half typed has no value, and would pass for one that was left out.
+    for (const field of fields) {
+      const { badInput, typeMismatch } = field.querySelector<HTMLInputElement>(":scope > input")?.validity ?? {};
+      if (badInput || typeMismatch)
+        found.set(field.dataset.pointer ?? "", "this is incomplete, or not in the expected format");
+    }
     try {
-      if (found.size === 0) await run(value);
+      if (found.size > 0) return;
+      await run(value);
+      drafts.delete(name);
     } catch (error) {
       if (!(error instanceof ApiError) || error.errors.length === 0 || json !== undefined) throw error;
-      for (const { pointer, detail } of error.errors) found.set(pointer, [found.get(pointer), detail].join(" ").trim());
+      found = placed(error, (pointer) => fields.some((field) => field.dataset.pointer === pointer));
     } finally {
       setErrors(found);
     }
@@ -47,7 +66,7 @@ export function SchemaForm({ schema, label, verb, run, children }: FormProps): J
   return (
     <form ref={form} onSubmit={submit} noValidate>
       {json === undefined ? (
-        <Part {...{ shape, draft, errors, label }} pointer="" required onChange={setDraft} />
+        <Part {...{ shape, draft, errors, label }} pointer="" required onChange={change} />
       ) : (
         <TextField label={`${label} as JSON`} lines={6} value={json} onInput={setJson} />
       )}
@@ -82,7 +101,7 @@ function Part(props: PartProps): JSX.Element {
   const inside = [...errors].filter(([at]) => shape.kind === "json" && at.startsWith(`${pointer}/`));
   const messages = [errors.get(pointer), ...inside.map(([at, message]) => `${at.slice(pointer.length)}: ${message}`)];
   const error = messages.filter(Boolean).join("; ");
-  const field = { label: shape.title ?? props.label, hint: shape.hint, optional: !props.required, error };
+  const field = { label: shape.title ?? props.label, hint: shape.hint, optional: !props.required, error, pointer };
   if (typeof draft !== "string") return <Group {...props} draft={draft} field={field} />;
   if (shape.kind === "json") {
     return (

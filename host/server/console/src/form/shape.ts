@@ -12,7 +12,7 @@ export type Shape = { title?: string; hint?: string; initial?: unknown; nullable
   | { kind: "list"; item: Shape }
   | { kind: "choice"; options: [json: string, title: string][] }
   | { kind: "text"; format?: string; isLong: boolean }
-  | { kind: "number" }
+  | { kind: "number"; isWhole: boolean }
   | { kind: "json" }
 );
 
@@ -56,7 +56,7 @@ export function shapeOf(root: unknown): Shape {
     const type = types.length === 0 && schema.properties ? "object" : types.length === 1 && types[0];
     if (depth > MOST.depth || ++controls > MOST.controls) return { ...about, kind: "json" };
     if (options) return { ...about, kind: "choice", options };
-    if (type === "number" || type === "integer") return { ...about, kind: "number" };
+    if (type === "number" || type === "integer") return { ...about, kind: "number", isWhole: type === "integer" };
     if (type === "string") {
       const isLong = Number(schema.maxLength) > 200 || schema.format === "textarea";
       return { ...about, kind: "text", format: text(schema.format), isLong };
@@ -64,9 +64,17 @@ export function shapeOf(root: unknown): Shape {
     if (type === "array" && isObject(schema.items) && !schema.prefixItems) {
       return { ...about, kind: "list", item: read(schema.items, depth + 1) };
     }
-    const isComposed = ["allOf", "anyOf", "oneOf", "if", "patternProperties"].some((keyword) => keyword in schema);
+    // Conditions are the server's to check, but they may bring members of their own.
+    const conditions = [schema.then, schema.else, ...["allOf", "anyOf", "oneOf"].flatMap((it) => list(schema[it]))];
+    const parts = conditions
+      .filter(isObject)
+      .flatMap((it) => [it, it.then, it.else])
+      .filter(isObject);
+    const membersOf = (it: Schema): [string, unknown][] => Object.entries(isObject(it.properties) ? it.properties : {});
+    const isComposed =
+      "patternProperties" in schema || parts.some((it) => "$ref" in it) || (!schema.properties && parts.length > 0);
     const required = list(schema.required).map(String);
-    const properties = new Map(Object.entries(isObject(schema.properties) ? schema.properties : {}));
+    const properties = new Map([...parts, schema].flatMap(membersOf));
     // Sprag keeps the keys of an object sorted, so `required` is where an author's order survives.
     const keys = [...new Set([...required, ...properties.keys()])];
     if (type !== "object" || keys.length === 0 || isComposed) return { ...about, kind: "json" };
@@ -107,7 +115,9 @@ const isBlank = (draft: Draft): boolean => (typeof draft === "string" ? draft ==
 /** The value, or `undefined` for a part that may be left out and has been. */
 export function gather(shape: Shape, draft: Draft, required: boolean, pointer: string, errors: Errors): unknown {
   const fail = (message: string): undefined => void errors.set(pointer, message);
-  if (!required && isBlank(draft)) return undefined;
+  const isUntouched =
+    shape.kind === "object" && shape.initial === undefined && JSON.stringify(draft) === JSON.stringify(draftOf(shape));
+  if (!required && (isBlank(draft) || isUntouched)) return undefined;
   if (typeof draft !== "string") {
     if (shape.kind === "list") return draft.map((it, at) => gather(shape.item, it, true, within(pointer, at), errors));
     const members = (shape.kind === "object" ? shape.members : []).map(({ key, shape, required }, at) => [
@@ -122,6 +132,7 @@ export function gather(shape: Shape, draft: Draft, required: boolean, pointer: s
   if (shape.kind === "number") {
     // A comma is refused, as 1,000 is one to some people and a thousand to others.
     const [, sign, whole, rest] = /^(?:\+|(-|−))?(\d*)((?:\.\d+)?(?:e[+-]?\d+)?)$/i.exec(draft.trim()) ?? [];
+    if (shape.isWhole && (!whole || rest)) return fail("type a whole number, with no point or comma");
     if (!whole && !rest?.startsWith(".")) return fail("type a number, such as 1250 or 12.5");
     return JSON.rawJSON(`${sign ? "-" : ""}${whole?.replace(/^0+/, "") || "0"}${rest}`);
   }

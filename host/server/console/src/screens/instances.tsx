@@ -64,7 +64,12 @@ export function Instances({ id = "", process, status, since, before, cursor }: F
             onInput={(id) => refine({ id })}
           />
         </form>
-        <Select label="Process" value={process} options={names} onChange={(process) => refine({ process })} />
+        <Select
+          label="Process"
+          value={process}
+          options={[...names, ...(page.data?.items ?? []).map((it) => it.process)]}
+          onChange={(process) => refine({ process })}
+        />
         <Select label="Status" value={status} options={STATUSES} onChange={(status) => refine({ status })} />
         {time("Started since", "since", since)}
         {time("Started before", "before", before)}

@@ -5,7 +5,7 @@ import { useRef, useState } from "preact/hooks";
 import { path, send } from "../api/client";
 import type { Status } from "../api/types";
 import { plural } from "../format";
-import { Button } from "../ui/basics";
+import { Alert, Button } from "../ui/basics";
 import { Check } from "../ui/fields";
 import { attempt, Dialog, open } from "../ui/overlays";
 
@@ -89,15 +89,23 @@ export function useEach<T extends Target>(targets: T[]): (act: (target: T) => Pr
   };
 }
 
-export function operate(name: Name, ids: string[], onDone?: () => void): void {
+export function operate(name: Name, ids: string[], onDone?: () => void, unfit: string[] = []): void {
   const { done, risk }: Operation = OPERATIONS[name];
   const [only = "", second] = ids;
-  if (risk === "none" && !second)
+  if (risk === "none" && !second && unfit.length === 0)
     attempt(send("POST", path`/instances/${only}/${name}`).then(onDone), `${done} ${only}`);
-  else open(<Confirm name={name} targets={ids.map((id) => ({ id }))} onDone={onDone} />);
+  else open(<Confirm name={name} targets={ids.map((id) => ({ id }))} unfit={unfit} onDone={onDone} />);
 }
 
-function Confirm({ name, targets, onDone }: { name: Name; targets: Target[]; onDone?: () => void }): JSX.Element {
+interface ConfirmProps {
+  name: Name;
+  targets: Target[];
+  /** Why each of the others that were selected is left out. */
+  unfit: string[];
+  onDone?: () => void;
+}
+
+function Confirm({ name, targets, unfit, onDone }: ConfirmProps): JSX.Element {
   const { verb, done, about, risk }: Operation = OPERATIONS[name];
   const [latest, setLatest] = useState(false);
   const each = useEach(targets);
@@ -110,6 +118,7 @@ function Confirm({ name, targets, onDone }: { name: Name; targets: Target[]; onD
   return (
     <Dialog title={`${verb} ${named(targets)}?`} verb={button} danger={risk === "high"} run={run}>
       <p>{targets.length === 1 ? about : about.replace(/^It\b/, "Each")}</p>
+      {unfit.length > 0 && <Alert tone="info">{["These are left out:", ...unfit].join("\n")}</Alert>}
       {name === "reprocess" && (
         <Check checked={latest} onChange={setLatest}>
           Move to the newest version first
@@ -129,10 +138,11 @@ interface OperationsProps {
 export function Operations({ instances, small, onDone }: OperationsProps): JSX.Element {
   const buttons = (Object.entries(OPERATIONS) as [Name, Operation][]).map(([name, { verb, from }]) => {
     const ids = [...new Set(instances.filter(({ status }) => from.includes(status)).map(({ id }) => id))];
+    const unfit = instances.filter(({ id }) => !ids.includes(id)).map(({ id, status }) => `${id} is ${status}`);
     const look = !small && (name === "reprocess" || name === "resume") ? "primary" : undefined;
     return (
       ids.length > 0 && (
-        <Button key={name} small={small} look={look} onClick={() => operate(name, ids, onDone)}>
+        <Button key={name} small={small} look={look} onClick={() => operate(name, ids, onDone, unfit)}>
           {verb}
         </Button>
       )

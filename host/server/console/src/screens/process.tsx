@@ -10,10 +10,13 @@ import { DiagramView, type Mark } from "../ui/diagram";
 import { useRights } from "../user";
 import { StatusLinks } from "./processes";
 
-export function Process({ name, step }: { name: string; step?: string }): JSX.Element {
+export function Process({ name, step, version }: { name: string; step?: string; version?: string }): JSX.Element {
   const { start } = useRights();
-  const outline = useData<Outline>(path`/processes/${name}`, { every: 30_000 }).data;
-  const diagram = useData<Diagram>(path`/processes/${name}/diagram`, { every: 30_000, read: getFigures });
+  const outline = useData<Outline>(withQuery(path`/processes/${name}`, { version }), { every: 30_000 }).data;
+  const diagram = useData<Diagram>(withQuery(path`/processes/${name}/diagram`, { version }), {
+    every: 30_000,
+    read: getFigures,
+  });
   const counts = useData<Counts>(withQuery("/counts", { process: name, limit: 100_000 }), { every: 2000 }).data;
   const steps = new Map(Object.entries(counts?.steps ?? {}));
   const isCut = (status: string): boolean => counts !== undefined && (counts.statuses[status] ?? 0) >= counts.limit;
@@ -25,6 +28,8 @@ export function Process({ name, step }: { name: string; step?: string }): JSX.El
     ]),
   });
   const chosen = diagram.data?.nodes.find((node) => step && node.step === step);
+  const drawn = new Set(diagram.data?.nodes.map((node) => node.step));
+  const elsewhere = [...steps].filter(([step]) => !drawn.has(step));
   const actions = (
     <>
       <Button icon={Rows3} href={href(["instances"], { process: name })}>
@@ -41,7 +46,18 @@ export function Process({ name, step }: { name: string; step?: string }): JSX.El
     <Screen
       title={name}
       up={["Processes", href(["processes"])]}
-      beside={outline && <Badge>{outline.mode}</Badge>}
+      beside={
+        outline && (
+          <>
+            <Badge>{outline.mode}</Badge>
+            {version && (
+              <span class="muted">
+                version <code>{version.slice(0, 8)}</code> · <a href={here({ version: null })}>See the newest</a>
+              </span>
+            )}
+          </>
+        )
+      }
       about={outline?.description}
       actions={outline && actions}
     >
@@ -55,11 +71,21 @@ export function Process({ name, step }: { name: string; step?: string }): JSX.El
               {chosen && (
                 <Card title="Step">
                   <StepFacts node={chosen} />
-                  <StatusLinks process={name} counts={steps.get(step ?? "") ?? {}} limit={Infinity} />
+                  <StepCounts counts={steps.get(step ?? "") ?? {}} />
                 </Card>
               )}
               <Card title="Instances now">
                 {counts && <StatusLinks process={name} counts={counts.statuses} limit={counts.limit} />}
+                {elsewhere.length > 0 && (
+                  <>
+                    <p class="muted">Some are at steps of another version or of a sub-process:</p>
+                    <Facts
+                      items={elsewhere
+                        .slice(0, 20)
+                        .map(([step, counts]) => [step, <StepCounts key={step} counts={counts} />])}
+                    />
+                  </>
+                )}
                 {counts && Object.keys(counts.statuses).some(isCut) && (
                   <p class="muted">The steps show where the newest {count(counts.limit)} of each status are.</p>
                 )}
@@ -75,7 +101,17 @@ export function Process({ name, step }: { name: string; step?: string }): JSX.El
   );
 }
 
-export function StepFacts({ node }: { node: DiagramNode }): JSX.Element {
+function StepCounts({ counts }: { counts: Counts["statuses"] }): JSX.Element {
+  return (
+    <span class="badges">
+      {Object.entries(counts).map(([status, value]) => (
+        <Badge key={status} tone={toneOf(status)}>{`${count(value)} ${status}`}</Badge>
+      ))}
+    </span>
+  );
+}
+
+function StepFacts({ node }: { node: DiagramNode }): JSX.Element {
   return (
     <Facts
       items={[

@@ -59,7 +59,7 @@ export function Repair({ cursor }: { cursor?: string }): JSX.Element {
                     ["Instance", (item) => <InstanceLink id={item.instance} />],
                     ["Process", (item) => item.process],
                     ["Step", (item) => item.step],
-                    ["Status", (item) => <Badge>{item.kind}</Badge>],
+                    ["State", (item) => <Badge>{item.kind}</Badge>],
                     ["Fault", (item) => <FaultLine fault={item.fault} />, "wide"],
                     ["Since", (item) => <When time={item.at} />],
                     ["Actions", action, "actions"],

@@ -26,7 +26,7 @@ export function Start({ name }: { name: string }): JSX.Element {
         {({ input }) => (
           <div class="narrow">
             <Card>
-              <SchemaForm schema={input} label="Input" verb="Start" run={run}>
+              <SchemaForm schema={input} label="Input" verb="Start" keptAs={name} run={run}>
                 <TextField
                   label="Instance id"
                   optional

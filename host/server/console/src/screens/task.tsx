@@ -12,6 +12,7 @@ import { Alert, Button, Card, Empty, Facts, InstanceLink, Loaded, When } from ".
 import { TextField } from "../ui/fields";
 import { Json } from "../ui/json";
 import { attempt, Dialog, open, toast } from "../ui/overlays";
+import { type Column, Table } from "../ui/table";
 import { useRights } from "../user";
 
 export function TaskView({ id, back }: { id: string; back: string }): JSX.Element {
@@ -80,6 +81,7 @@ function Open({ task, back }: { task: Task; back: string }): JSX.Element {
             schema={task.form ?? { description: "The task needs none. If you give one, it is JSON." }}
             label="Answer"
             verb="Complete"
+            keptAs={id}
             run={complete}
           />
         </Card>
@@ -100,6 +102,17 @@ export function TaskData({ data }: { data: unknown }): JSX.Element | null {
     if (typeof value === "boolean") return value ? "Yes" : "No";
     if (value === null || value === "") return "–";
     if (typeof value === "string" && value.length < 2000) return value;
+    const rows = Array.isArray(value) && value.length <= 100 && value.every(isObject) ? [...value.entries()] : [];
+    const keys = [...new Set(rows.flatMap(([, row]) => Object.keys(row)))];
+    if (keys.length > 0 && keys.length <= 8) {
+      const columns = keys.map(
+        (key): Column<(typeof rows)[number]> => [
+          label(key),
+          ([, row]) => shown(Object.hasOwn(row, key) ? row[key] : null),
+        ],
+      );
+      return <Table items={rows} keyOf={([at]) => String(at)} columns={columns} />;
+    }
     return typeof value === "number" || JSON.isRawJSON(value) ? JSON.stringify(value) : <Json value={value} />;
   };
   if (data == null) return null;
@@ -121,7 +134,13 @@ function Assign({ id }: { id: string }): JSX.Element {
     send("POST", path`/tasks/${id}/assign`, { to: to.trim() }).then(() => `Assigned to ${to}`);
   return (
     <Dialog title="Assign the task" verb="Assign" run={run}>
-      <TextField label="User" required value={to} onInput={setTo} />
+      <TextField
+        label="User"
+        hint="Check the name: from then on only they, or an administrator, can release the task."
+        required
+        value={to}
+        onInput={setTo}
+      />
     </Dialog>
   );
 }

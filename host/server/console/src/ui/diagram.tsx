@@ -59,20 +59,21 @@ export function DiagramView({ diagram, mark, trail, chosen, legend }: DiagramPro
   const { width, height, nodes } = diagram;
   const frame = useRef<HTMLDivElement>(null);
   const [zoom, setZoom] = useState(1);
+  const [isWide, setWide] = useState(false);
   const [band, setBand] = useState(0);
   const fit = (): number => Math.min(1, ((frame.current?.clientWidth ?? width) - 8) / width);
   useLayoutEffect(() => {
-    const scale = Math.max(fit(), 0.65);
+    const scale = Math.max(fit(), 0.6);
     setZoom(scale);
     const focus = nodes.find(({ step }) => step && (chosen ? step === chosen : trail && mark(step)?.tone));
     const { clientHeight = 0 } = frame.current ?? {};
     if (focus) requestAnimationFrame(() => frame.current?.scrollTo(0, focus.area.y * scale - clientHeight / 2));
-  }, [diagram.process, width, height]);
+  }, [diagram.process, width, height, isWide]);
   const lines = useMemo(() => <Lines diagram={diagram} trail={trail} />, [diagram, trail]);
   const isNear = ({ area }: DiagramNode): boolean =>
     nodes.length < 300 || Math.abs(area.y * zoom - band * MARGIN) < MARGIN * 2;
   return (
-    <div class={trail ? "diagram followed" : "diagram"}>
+    <div class={`diagram ${trail ? "followed" : ""} ${isWide ? "wide" : ""}`}>
       <div
         class="viewport"
         ref={frame}
@@ -103,6 +104,13 @@ export function DiagramView({ diagram, mark, trail, chosen, legend }: DiagramPro
           <Button small look="quiet" icon={icons.ZoomOut} label="Zoom out" onClick={() => setZoom(zoom / 1.25)} />
           <Button small look="quiet" icon={icons.ZoomIn} label="Zoom in" onClick={() => setZoom(zoom * 1.25)} />
           <Button small look="quiet" icon={icons.Maximize} label="Fit to width" onClick={() => setZoom(fit())} />
+          <Button
+            small
+            look="quiet"
+            icon={icons.MoveHorizontal}
+            label={isWide ? "Share the screen" : "Use the whole width"}
+            onClick={() => setWide(!isWide)}
+          />
         </div>
       </footer>
     </div>

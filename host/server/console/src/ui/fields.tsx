@@ -16,12 +16,14 @@ interface FieldProps {
   hint?: string;
   error?: string;
   optional?: boolean;
+  /** Its place in a form's value. */
+  pointer?: string;
   /** Whether its child is several controls. */
   group?: boolean;
   children: (ties: Ties) => Children;
 }
 
-export function Field({ label, hint, error, optional, group, children }: FieldProps): JSX.Element {
+export function Field({ label, hint, error, optional, pointer, group, children }: FieldProps): JSX.Element {
   const id = useId();
   const name = [label, optional && <small key="optional"> optional</small>];
   const body = [
@@ -32,12 +34,12 @@ export function Field({ label, hint, error, optional, group, children }: FieldPr
     </div>,
   ];
   return group ? (
-    <fieldset class="field" aria-describedby={`${id}-notes`}>
+    <fieldset class="field" data-pointer={pointer} aria-describedby={`${id}-notes`}>
       <legend>{name}</legend>
       {body}
     </fieldset>
   ) : (
-    <div class="field">
+    <div class="field" data-pointer={pointer}>
       <label for={id}>{name}</label>
       {body}
     </div>

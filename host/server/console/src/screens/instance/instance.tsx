@@ -15,7 +15,7 @@ import { useRights } from "../../user";
 import { took } from "../instances";
 import { Operations } from "../operations";
 import { FaultBox } from "./fault";
-import { Position } from "./position";
+import { ChildStatus, Position } from "./position";
 import { type Place, Timeline, useHistory } from "./timeline";
 import { trailOf } from "./trail";
 
@@ -59,7 +59,7 @@ export function InstanceScreen({ id, view = "timeline", step, ...place }: Instan
                   ) : view === "children" ? (
                     <Children instance={instance} history={history.data?.items ?? []} />
                   ) : (
-                    <Timeline history={history} step={step} {...place} />
+                    <Timeline history={history} mode={instance.mode} step={step} {...place} />
                   )}
                 </Card>
               </div>
@@ -82,7 +82,7 @@ function Summary({ instance }: { instance: Instance }): JSX.Element {
       items={[
         [
           "Process",
-          <a key="process" href={href(["processes", process])}>
+          <a key="process" href={href(["processes", process], { version })}>
             {process}
           </a>,
         ],
@@ -120,13 +120,13 @@ function Path({ instance, step }: { instance: Instance; step?: string }): JSX.El
     const { completed = 0, faulted = 0, last } = passed.get(step) ?? {};
     const [first, ...others] = branches.get(step) ?? [];
     const badges: (Mark["badges"][number] | false | undefined)[] = [
-      (last === "undone" || last === "rolled-back" || last === "skipped") && ["plain", last, ""],
+      last && ["undone", "rolled-back", "skipped", "withdrawn"].includes(last) && ["plain", last, ""],
       faulted > 0 && ["bad", plural(faulted, "fault"), "here"],
       completed > 1 && ["good", `${count(completed)} ×`, "completed"],
       first && [toneOf(first.state), others.length > 0 ? `${others.length + 1} ${first.state}` : first.state, "now"],
     ];
     return {
-      tone: first ? toneOf(first.state) : last === "faulted" ? "bad" : undefined,
+      tone: first ? toneOf(first.state) : last === "faulted" ? "bad" : last === "withdrawn" ? "plain" : undefined,
       badges: badges.filter((it) => Array.isArray(it)),
     };
   };
@@ -184,10 +184,4 @@ function Children({ instance, history }: { instance: Instance; history: HistoryI
       />
     </>
   );
-}
-
-function ChildStatus({ id }: { id: string }): JSX.Element | null {
-  const { data, error } = useData<Instance>(path`/instances/${id}`, { every: 10_000 });
-  if (error?.status === 404) return <span class="muted">not recorded</span>;
-  return data ? <Badge>{data.status}</Badge> : null;
 }

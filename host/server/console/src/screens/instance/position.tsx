@@ -1,7 +1,7 @@
 // Where each branch of an instance is, and what would move it on.
 
 import type { JSX } from "preact";
-import { withQuery } from "../../api/client";
+import { path, withQuery } from "../../api/client";
 import { useData } from "../../api/hooks";
 import type { Active, Instance, Page, Task } from "../../api/types";
 import { count } from "../../format";
@@ -58,7 +58,7 @@ function Branch({ id, active }: { id: string; active: Active }): JSX.Element {
       )}
       {child && (
         <p>
-          It waits for <InstanceLink id={child} />
+          It waits for <InstanceLink id={child} /> <ChildStatus id={child} />
         </p>
       )}
       {messages.map(({ channel, key }) => (
@@ -71,4 +71,10 @@ function Branch({ id, active }: { id: string; active: Active }): JSX.Element {
       {fault && <FaultBox fault={fault} />}
     </li>
   );
+}
+
+export function ChildStatus({ id }: { id: string }): JSX.Element | null {
+  const { data, error } = useData<Instance>(path`/instances/${id}`, { every: 5000 });
+  if (error?.status === 404) return <span class="muted">not recorded</span>;
+  return data ? <Badge>{data.status}</Badge> : null;
 }

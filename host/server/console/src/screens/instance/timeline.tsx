@@ -23,10 +23,11 @@ export function useHistory(id: string, { before, from }: Place): Loading<Page<Hi
 
 interface TimelineProps extends Place {
   history: Loading<Page<HistoryItem>>;
+  mode: string;
   step?: string;
 }
 
-export function Timeline({ history, before, from, step }: TimelineProps): JSX.Element {
+export function Timeline({ history, mode, before, from, step }: TimelineProps): JSX.Element {
   const to = (place: Place): string => here({ before: null, from: null, ...place });
   return (
     <Loaded from={history}>
@@ -60,7 +61,9 @@ export function Timeline({ history, before, from, step }: TimelineProps): JSX.El
             )}
             {groups.length === 0 && (
               <Empty icon={History} title="Nothing is recorded">
-                A stateless instance records only its faults.
+                {mode === "stateless"
+                  ? "A stateless instance records only its faults."
+                  : "Steps appear here as their transactions commit."}
               </Empty>
             )}
             <ol class="timeline">
