@@ -73,6 +73,18 @@ pub async fn open_as_stored() -> Result<Engine> {
     builder().open_as_stored().await.map_err(explain)
 }
 
+/// Opens the store as it is, if other nodes are running on it. This folder's files may be older than their version.
+pub async fn join_cluster() -> Result<Option<Engine>> {
+    if !Project::load(".").is_ok_and(|project| project.has_shared_store()) {
+        return Ok(None);
+    }
+    let engine = open_as_stored().await?;
+    if !engine.nodes(&Default::default()).await.map_err(Failure::failed)?.items.is_empty() {
+        return Ok(Some(engine));
+    }
+    engine.close(Default::default()).await.map(|()| None).map_err(Failure::failed)
+}
+
 /// Runs each distinct `build` command once.
 pub async fn build() -> Result<()> {
     let project = load()?;

@@ -88,7 +88,7 @@ async fn is_alone(db: &Db, which: &str) -> Result<()> {
     let Some(members) = db.members() else { return Ok(()) };
     match members.read().await?.members.len() {
         0 | 1 => Ok(()),
-        _ => Err(Error::Refused(format!("the {which} is in use: stop its nodes first"))),
+        _ => Err(Error::Refused(format!("the {which} is in use, or both are one store: stop its nodes first"))),
     }
 }
 

@@ -22,8 +22,7 @@ pub(crate) enum Missing {
 }
 
 pub(crate) async fn open(project: &Project, missing: Missing) -> Result<Arc<dyn Store>, Error> {
-    let url = url_from("SPRAG_STORE")?.unwrap_or_else(|| project.config.store.url.clone());
-    open_at(project, url, &project.namespace(), missing).await
+    open_at(project, project.store_url()?, &project.namespace(), missing).await
 }
 
 impl Project {
@@ -41,6 +40,16 @@ impl Project {
     pub async fn store(&self, url: Option<&str>) -> Result<Arc<dyn Store>, Error> {
         let Some(url) = url else { return open(self, Missing::Defer).await };
         open_at(self, url.to_owned().try_into().map_err(Error::Setup)?, &self.namespace(), Missing::Defer).await
+    }
+
+    /// Whether other nodes may have its store open too.
+    #[doc(hidden)]
+    pub fn has_shared_store(&self) -> bool {
+        matches!(self.store_url(), Ok(StoreUrl::Postgres(_)))
+    }
+
+    fn store_url(&self) -> Result<StoreUrl, Error> {
+        Ok(url_from("SPRAG_STORE")?.unwrap_or_else(|| self.config.store.url.clone()))
     }
 
     pub(crate) fn namespace(&self) -> String {

@@ -91,3 +91,15 @@ fn sslmode_means_to_postgres_what_it_does_to_libpq() {
     assert_eq!(refusal(&project, &format!("{by_name}sslmode=verify-full")), None);
     on(&database.socket_url(), project).with_env("PGSSLMODE", "require").sprag("run echo").exits(0);
 }
+
+#[test]
+fn a_command_with_old_files_does_not_roll_back_a_cluster_on_postgres() {
+    let database = database();
+    let [old, new] = ["old", "new"].map(|word| {
+        on(&Postgres::url_at(database.port), Project::new(&[&format!("process: say\nsteps: [{{ end: {word} }}]")]))
+    });
+    let server = new.serve();
+    assert_eq!([old.json("run say")["output"].take(), new.json("run say")["output"].take()], ["new", "new"]);
+    server.stop();
+    assert_eq!(old.json("run say")["output"], "old");
+}

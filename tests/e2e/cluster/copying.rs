@@ -12,6 +12,11 @@ fn data_goes_from_redb_to_postgres_and_back() {
     let (database, project) = (database(), Project::new(&[ASK, ECHO, LISTEN]).on_redb());
     let url = Postgres::url_at(database.port);
     project.sprag(&format!("store copy {url}")).refuses("the source is empty or missing");
+    for slip in [url.trim_start_matches("postgres://"), "db:5432/shop"] {
+        assert!(
+            !project.sprag(&format!("store copy {slip}")).refuses("looks like").stderr.contains(Postgres::PASSWORD)
+        );
+    }
     project.sprag("run listen --id l").exits(3);
     project.sprag("run ask --id a").exits(3);
     project.write("large.json", json!("é".repeat(2 << 20)).to_string());

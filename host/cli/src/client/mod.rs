@@ -81,6 +81,7 @@ impl Client {
         match need {
             Need::Server => Err(Failure::failed("the project's server is not running; --server names another")),
             Need::Store | Need::Instances => local(project::open_as_stored().await?),
+            _ if let Some(engine) = project::join_cluster().await? => local(engine),
             Need::Files => local(project::open().await?),
             Need::FilesIfSound => {
                 // Nothing opens without `sprag.toml`, and its errors are to be shown once.

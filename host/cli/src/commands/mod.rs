@@ -168,6 +168,9 @@ impl Cli {
         if common.server.is_some() && matches!(command, Command::Serve(_)) {
             return Err(Failure::refused("`serve` takes its address from --listen, not from --server"));
         }
+        if common.server.is_some() && matches!(command, Command::Store(_)) {
+            return Err(Failure::refused("`store` opens the stores itself, and takes no --server"));
+        }
         match &command {
             Command::Serve(serve) => logging::begin(LevelFilter::INFO, serve.log_format)?,
             _ => logging::begin(LevelFilter::WARN, Default::default())?,

@@ -67,12 +67,17 @@ impl TryFrom<String> for StoreUrl {
             Some((scheme, _)) => Err(format!("there is no store for {scheme}:// URLs; {FORMS}")),
             None if url.trim().is_empty() => Err(format!("it is empty; {FORMS}")),
             // Taken for a file's name, this would quietly start an empty store.
-            None if url.to_lowercase().starts_with("postgres:") || url.starts_with("host=") => {
-                Err(format!("it looks like a PostgreSQL address; {FORMS}"))
+            None if url.starts_with("host=") || has_host(&url) => {
+                Err(format!("it looks like a PostgreSQL address; {FORMS}. Put ./ before the name of such a file"))
             }
             None => Ok(Self::File(url.into())),
         }
     }
+}
+
+/// Whether it begins as `user:password@host/` and `host:port/` do, and not as a drive's letter.
+fn has_host(path: &str) -> bool {
+    path.split(['/', '\\']).next().is_some_and(|first| first.len() > 2 && first.contains([':', '@']))
 }
 
 #[derive(Deserialize)]
