@@ -10,6 +10,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use sha2::{Digest as _, Sha256};
 use wasmtime::component::Component;
 
@@ -23,12 +24,14 @@ type Loaded = Arc<Mutex<Weak<Code>>>;
 pub(crate) struct Cache {
     runtime: Arc<Runtime>,
     loaded: Mutex<HashMap<Digest, Loaded>>,
+    /// There only while something compiles. Idle threads would keep all the memory that compiling had needed.
+    compilers: Mutex<Weak<ThreadPool>>,
     dir: Option<PathBuf>,
 }
 
 impl Cache {
     pub(crate) fn new(runtime: Arc<Runtime>, dir: Option<PathBuf>) -> Self {
-        Self { runtime, loaded: Mutex::default(), dir }
+        Self { runtime, loaded: Mutex::default(), compilers: Mutex::default(), dir }
     }
 
     /// Blocks, for seconds if the component is large and new.
@@ -50,11 +53,20 @@ impl Cache {
         all.entry(digest).or_default().clone()
     }
 
+    fn compilers(&self) -> Result<Arc<ThreadPool>, Error> {
+        let mut compilers = self.compilers.lock();
+        let new = || ThreadPoolBuilder::new().thread_name(|_| "sprag-compile".into()).build().map(Arc::new);
+        let pool = compilers.upgrade().map_or_else(new, Ok).map_err(|error| Error::Engine(error.to_string()))?;
+        *compilers = Arc::downgrade(&pool);
+        Ok(pool)
+    }
+
     fn read_or_compile(&self, digest: Digest, wasm: &[u8]) -> Result<Component, Error> {
         let engine = &self.runtime.engine;
         let compile = || {
             let quicker = lazy_table::rewrite(wasm);
-            Component::from_binary(engine, quicker.as_deref().unwrap_or(wasm))
+            self.compilers()?
+                .install(|| Component::from_binary(engine, quicker.as_deref().unwrap_or(wasm)))
                 .map_err(|error| Error::Invalid(one_line(&error)))
         };
         let Some(dir) = &self.dir else { return compile() };

@@ -20,8 +20,13 @@ pub async fn measure(settings: &Settings) -> Result<()> {
     let (project, first) = (Project::new(settings)?, http::instances());
     let server = Server::start(&project)?;
     let filling = Settings { time: Duration::from_secs(10), ..settings.clone() };
-    while http::instances() - first < settings.many * 10 {
-        Cell::new("durable-1", 1).measure(&server, CLIENTS, &filling).await?;
+    // The second half have random ids, whose index is written all over.
+    while let so_far = http::instances() - first
+        && so_far < settings.many * 10
+    {
+        let cell = Cell::new("durable-1", 1);
+        let cell = if so_far < settings.many * 5 { cell } else { cell.with_random_ids() };
+        cell.measure(&server, CLIENTS, &filling).await?;
     }
     let instances = http::instances() - first;
     report("aged", &[json!({"instances": instances, "bytes_each": (project.store_mib()? << 20) / instances})]);
