@@ -16,7 +16,6 @@ use crate::{Limits, Name, mail::MailTable};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-#[cfg_attr(not(feature = "registry"), expect(dead_code))]
 pub(crate) struct Config {
     pub(super) components: BTreeMap<Name, ComponentTable>,
     pub store: StoreTable,
