@@ -120,8 +120,8 @@ fn schema(kind: &str) -> sprag_definition::Schema {
 }
 
 fn blocks(language: &str) -> Vec<String> {
-    let pages =
-        fs::read_dir(root().join("docs")).unwrap().map(|page| fs::read_to_string(page.unwrap().path()).unwrap());
+    let paths = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = paths.filter(|path| path.is_file()).map(|page| fs::read_to_string(page).unwrap());
     let each = |page: String| {
         page.split("```").filter_map(|block| Some(block.strip_prefix(language)?.into())).collect::<Vec<_>>()
     };

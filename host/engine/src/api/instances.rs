@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sprag_types::{Name, Time};
 
+use super::check_name;
 use crate::{
     Engine, Error, Instance, Page, Paging, Status, Summary, archive,
     error::Result,
@@ -65,7 +66,8 @@ impl Engine {
 
 async fn list(node: &Node, filter: &Filter, paging: &Paging) -> Result<Page<Summary>> {
     let Filter { process, status, id_prefix, .. } = filter;
-    process.iter().chain(id_prefix).try_for_each(|name| super::check_name("the process or id", name))?;
+    process.iter().try_for_each(|process| check_name("the process", process))?;
+    id_prefix.iter().try_for_each(|id| check_name("the id", id)).map_err(|why| Error::Invalid(why.to_string()))?;
     let serials =
         Serial::first_at(filter.since.unwrap_or_default())..Serial::first_at(filter.before.unwrap_or(Time::MAX));
     let statuses = status.as_ref().map_or(&Status::ALL[..], std::slice::from_ref);
