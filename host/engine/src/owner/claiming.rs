@@ -30,6 +30,8 @@ impl Owner {
 
     /// `remembered` is the instance as this node last had it.
     async fn load(node: &Arc<Node>, serial: Serial, remembered: Option<Box<Loaded>>) -> Result<Self, Quit> {
+        // An event for one that is paused makes no commit, so another node may have been told of it unseen.
+        let remembered = remembered.filter(|it| it.record.hold.is_none() && it.record.status != Status::Failed);
         let claim = if node.is_in_cluster() { node.claim(serial).await? } else { Claim::Won };
         match (claim, remembered) {
             (Claim::Elsewhere(peer), _) => Err(Quit::Elsewhere(peer)),
