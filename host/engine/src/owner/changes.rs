@@ -253,6 +253,16 @@ impl Owner {
             }
             Order::Terminate => Some(Operation::Terminate),
             Order::Dismiss => None,
+            // It had to wait for a turn to end, and its parent has begun a later wait meanwhile.
+            Order::Attach(wait, _)
+                if draft
+                    .edit
+                    .record
+                    .parent_wait
+                    .is_some_and(|it| it.instance == wait.instance && it.commit > wait.commit) =>
+            {
+                None
+            }
             Order::Attach(wait, attachment) => {
                 draft.edit.record.parent_wait = Some(*wait);
                 match *attachment {

@@ -208,3 +208,15 @@ async fn an_engine_that_runs_nothing_leaves_its_work_to_those_that_do() {
     assert_eq!(client.nodes(&Paging::default()).await.unwrap().items.len(), 1);
     assert_eq!(a.instance("i", Duration::ZERO).await.unwrap().status, Status::Completed);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_another_node_was_told_of_during_a_pause_counts_afterwards() {
+    let [first, second] = World::cluster("steps: [{ receive: { channel: c, key: k } }]", |_| {}).await;
+    first.launch().await;
+    first.suspend("i", &admin()).await.unwrap();
+    pass("1s").await;
+    second.publish("c", "k", "1").await;
+    pass("1s").await;
+    first.resume("i", &admin()).await.unwrap();
+    assert_eq!(first.after("i", "1s").await.status, Status::Completed);
+}

@@ -192,3 +192,21 @@ async fn a_child_that_was_undone_runs_again_for_a_reprocess() {
     world.settled("i").await.done();
     assert_eq!(world.tags(), "do last undo do last");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_that_overtakes_a_reprocess_still_hears_of_the_childs_end() {
+    let world = World::new(
+        r#"
+        steps: [{ run: child, timeout: 1s }]
+        ---
+        process: child
+        steps: [{ call: out.do, with: { sleep: 20s } }]"#,
+    )
+    .await;
+    world.launch().await;
+    assert_eq!(world.settled("i").await.trouble(), (Status::Failed, "timeout"));
+    world.reprocess("i", false, &admin()).await.unwrap();
+    pass("2s").await;
+    world.cancel("i", &admin()).await.unwrap();
+    assert_eq!(world.after("i", "1m").await.status, Status::Cancelled);
+}
