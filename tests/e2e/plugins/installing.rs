@@ -163,6 +163,8 @@ fn a_node_with_trust_runs_only_what_it_has_checked_itself() {
         (node.sprag("run get").exits(0).json(), &node.items("plugin list")[0]["signer"]),
         (2.into(), &json!("acme.pub"))
     );
+    let shown = server.client().get("/v1/components").is(200)["items"][0].take();
+    assert_eq!((&shown["signer"], &shown["source"]), (&json!("acme.pub"), &json!(registry.at("number:1.1.0"))));
     server.stop();
 }
 
