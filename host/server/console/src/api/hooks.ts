@@ -25,14 +25,13 @@ const SHARE = 0.1;
 
 const sleep = (ms: number): Promise<void> => new Promise((wake) => setTimeout(wake, ms));
 
-export function useData<T>(target: string | null, options: Options<T> = {}): Loading<T> {
+export function useData<T>(target: string, options: Options<T> = {}): Loading<T> {
   const { every = 3000, once, read = get, paused } = options;
   const [state, setState] = useState<Loading<T> & { target?: string }>({});
   const latest = useRef({ read, paused });
   latest.current = { read, paused };
 
   useEffect(() => {
-    if (target === null) return;
     const ending = new AbortController();
     const { signal } = ending;
     let isStale = true;
@@ -75,20 +74,20 @@ export function useData<T>(target: string | null, options: Options<T> = {}): Loa
 
 /** A page of a list. One that `keep` or the server leaves nearly empty is filled from the next few. */
 export function usePage<T>(
-  target: string | null,
+  target: string,
   cursor: string | undefined,
   { keep, ...options }: Options<Page<T>> & { keep?: (item: T) => boolean } = {},
 ): Loading<Page<T>> {
   const read = async (_: string, signal: AbortSignal): Promise<Page<T>> => {
     const page: Page<T> = { items: [], next: cursor };
     for (let round = 0; round === 0 || (page.next && page.items.length < 20 && round < 10); round++) {
-      const { items, next } = await get<Page<T>>(withQuery(target ?? "", { cursor: page.next }), signal);
+      const { items, next } = await get<Page<T>>(withQuery(target, { cursor: page.next }), signal);
       page.items.push(...(keep ? items.filter(keep) : items));
       page.next = next;
     }
     return page;
   };
-  return useData(target && withQuery(target, { cursor }), { ...options, read });
+  return useData(withQuery(target, { cursor }), { ...options, read });
 }
 
 /** Every item of a list that is known to be short. */

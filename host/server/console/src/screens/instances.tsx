@@ -5,14 +5,13 @@ import { usePage } from "../api/hooks";
 import type { Status, Summary } from "../api/types";
 import { duration } from "../format";
 import { go, href, refine } from "../router";
-import { Badge, Button, Card, Empty, InstanceLink, Loaded, Screen, When } from "../ui/basics";
+import { Badge, Button, Card, Empty, InstanceLink, Screen, When } from "../ui/basics";
 import { Field, TextField } from "../ui/fields";
-import { Pager, SelectionBar, Table, useSelection } from "../ui/table";
+import { Paged, Table, useSelection } from "../ui/table";
 import { useRights } from "../user";
 import { FaultLine } from "./instance/fault";
-import { Operations } from "./operations";
 import { useProcesses } from "./processes";
-import { repair } from "./repair-dialog";
+import { SelectedInstances } from "./selected";
 
 const ENDED: Status[] = ["completed", "failed", "cancelled", "terminated"];
 const STATUSES: Status[] = ["running", "waiting", "stopped", "suspended", "halted", ...ENDED];
@@ -80,53 +79,43 @@ export function Instances({ id = "", process, status, since, before, cursor }: F
         )}
       </div>
       <Card flush>
-        <SelectionBar count={chosen.length}>
-          {stopped.length > 0 && (
-            <Button small onClick={() => repair(stopped, clear)}>
-              Repair…
-            </Button>
-          )}
-          <Operations small instances={chosen} onDone={clear} />
-        </SelectionBar>
-        <Loaded from={page}>
-          {({ items, next }) => (
-            <>
-              {items.length > 0 ? (
-                <Table
-                  items={items}
-                  keyOf={(it) => it.id}
-                  selection={admin ? selection : undefined}
-                  columns={[
-                    ["Instance", (it) => <InstanceLink id={it.id} />],
-                    ["Process", (it) => it.process],
-                    ["Status", (it) => <Badge>{it.status}</Badge>],
-                    ["Fault", (it) => <FaultLine fault={it.fault} />, "wide"],
-                    ["Started", (it) => <When time={it.started_at} />],
-                    ["Took", took, "number"],
-                  ]}
-                />
-              ) : (
-                <Empty
-                  icon={Rows3}
-                  title={
-                    next
-                      ? "None so far: try the next page"
-                      : isFiltered
-                        ? "No instance matches"
-                        : "There are no instances yet"
-                  }
-                >
-                  {id.trim() ? (
-                    <a href={href(["instances", id.trim()])}>Look for this id in the archive</a>
-                  ) : (
-                    "Archived instances are not listed, nor are stateless runs that were given no id."
-                  )}
-                </Empty>
-              )}
-              <Pager cursor={cursor} next={next} />
-            </>
-          )}
-        </Loaded>
+        <SelectedInstances instances={chosen} stopped={stopped} onDone={clear} />
+        <Paged from={page} cursor={cursor}>
+          {({ items, next }) =>
+            items.length > 0 ? (
+              <Table
+                items={items}
+                keyOf={(it) => it.id}
+                selection={admin ? selection : undefined}
+                columns={[
+                  ["Instance", (it) => <InstanceLink id={it.id} />],
+                  ["Process", (it) => it.process],
+                  ["Status", (it) => <Badge>{it.status}</Badge>],
+                  ["Fault", (it) => <FaultLine fault={it.fault} />, "wide"],
+                  ["Started", (it) => <When time={it.started_at} />],
+                  ["Took", took, "number"],
+                ]}
+              />
+            ) : (
+              <Empty
+                icon={Rows3}
+                title={
+                  next
+                    ? "None so far: try the next page"
+                    : isFiltered
+                      ? "No instance matches"
+                      : "There are no instances yet"
+                }
+              >
+                {id.trim() ? (
+                  <a href={href(["instances", id.trim()])}>Look for this id in the archive</a>
+                ) : (
+                  "Archived instances are not listed, nor are stateless runs that were given no id."
+                )}
+              </Empty>
+            )
+          }
+        </Paged>
       </Card>
     </Screen>
   );

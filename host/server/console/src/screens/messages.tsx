@@ -6,11 +6,11 @@ import { usePage } from "../api/hooks";
 import { typed } from "../api/json";
 import type { DeadLetter } from "../api/types";
 import { plural } from "../format";
-import { Alert, Button, Card, Empty, Loaded, Screen, When } from "../ui/basics";
+import { Alert, Button, Card, Empty, Screen, When } from "../ui/basics";
 import { TextField } from "../ui/fields";
 import { Brief, Json } from "../ui/json";
 import { Dialog, open, toast, useSubmit } from "../ui/overlays";
-import { Pager, SelectionBar, Table, useSelection } from "../ui/table";
+import { Paged, SelectionBar, Table, useSelection } from "../ui/table";
 import { useRights } from "../user";
 import { useEach } from "./operations";
 
@@ -78,31 +78,28 @@ function DeadLetters({ cursor }: { cursor?: string }): JSX.Element {
   return (
     <Card title="Dead letters" flush>
       <SelectionBar count={chosen.length}>{actions(chosen)}</SelectionBar>
-      <Loaded from={page}>
-        {({ items, next }) => (
-          <>
-            {items.length === 0 ? (
-              <Empty icon={MailCheck} title="There are no dead letters">
-                A message comes here when nobody has received it by the end of its time to live.
-              </Empty>
-            ) : (
-              <Table
-                items={items}
-                keyOf={(letter) => letter.id}
-                selection={admin ? selection : undefined}
-                columns={[
-                  ["Channel", (letter) => <strong>{letter.channel}</strong>],
-                  ["Key", (letter) => letter.key],
-                  ["Data", data, "wide"],
-                  ["Published", (letter) => <When time={letter.published_at} />],
-                  admin && ["Actions", (letter) => actions([letter]), "actions"],
-                ]}
-              />
-            )}
-            <Pager cursor={cursor} next={next} />
-          </>
-        )}
-      </Loaded>
+      <Paged from={page} cursor={cursor}>
+        {({ items }) =>
+          items.length === 0 ? (
+            <Empty icon={MailCheck} title="There are no dead letters">
+              A message comes here when nobody has received it by the end of its time to live.
+            </Empty>
+          ) : (
+            <Table
+              items={items}
+              keyOf={(letter) => letter.id}
+              selection={admin ? selection : undefined}
+              columns={[
+                ["Channel", (letter) => <strong>{letter.channel}</strong>],
+                ["Key", (letter) => letter.key],
+                ["Data", data, "wide"],
+                ["Published", (letter) => <When time={letter.published_at} />],
+                admin && ["Actions", (letter) => actions([letter]), "actions"],
+              ]}
+            />
+          )
+        }
+      </Paged>
     </Card>
   );
 }

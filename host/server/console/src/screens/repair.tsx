@@ -2,11 +2,12 @@ import { CircleCheck } from "lucide-preact";
 import type { JSX } from "preact";
 import { usePage } from "../api/hooks";
 import type { InboxItem, Status } from "../api/types";
-import { Badge, Button, Card, Empty, InstanceLink, Loaded, Screen, When } from "../ui/basics";
-import { Pager, SelectionBar, Table, useSelection } from "../ui/table";
+import { Badge, Button, Card, Empty, InstanceLink, Screen, When } from "../ui/basics";
+import { Paged, Table, useSelection } from "../ui/table";
 import { FaultLine } from "./instance/fault";
-import { Operations, operate } from "./operations";
+import { operate } from "./operations";
 import { repair, type Stopped } from "./repair-dialog";
+import { SelectedInstances } from "./selected";
 
 /** A work item's id ends in the number of its branch. */
 const stepOf = ({ id, instance }: InboxItem): Stopped => ({ id: instance, branch: Number(id.split(".").at(-1)) });
@@ -29,47 +30,36 @@ export function Repair({ cursor }: { cursor?: string }): JSX.Element {
   return (
     <Screen title="Repair" about="Steps that have stopped and instances that have failed, oldest first.">
       <Card flush>
-        <SelectionBar count={chosen.length}>
-          {stopped.length > 0 && (
-            <Button small onClick={() => repair(stopped, clear)}>
-              Repair…
-            </Button>
-          )}
-          <Operations
-            small
-            instances={chosen.map((it) => ({ id: it.instance, status: it.kind as Status }))}
-            onDone={clear}
-          />
-        </SelectionBar>
-        <Loaded from={page}>
-          {({ items, next }) => (
-            <>
-              {items.length === 0 ? (
-                <Empty icon={CircleCheck} title={next || cursor ? "Nothing on this page" : "Nothing needs repair"}>
-                  A step with <code>on-fault: stop</code> waits here when it faults, as does a fault that nothing
-                  catches.
-                </Empty>
-              ) : (
-                <Table
-                  items={items}
-                  keyOf={(item) => item.id}
-                  nameOf={(item) => item.instance}
-                  selection={selection}
-                  columns={[
-                    ["Instance", (item) => <InstanceLink id={item.instance} />],
-                    ["Process", (item) => item.process],
-                    ["Step", (item) => item.step],
-                    ["State", (item) => <Badge>{item.kind}</Badge>],
-                    ["Fault", (item) => <FaultLine fault={item.fault} />, "wide"],
-                    ["Since", (item) => <When time={item.at} />],
-                    ["Actions", action, "actions"],
-                  ]}
-                />
-              )}
-              <Pager cursor={cursor} next={next} />
-            </>
-          )}
-        </Loaded>
+        <SelectedInstances
+          instances={chosen.map((it) => ({ id: it.instance, status: it.kind as Status }))}
+          stopped={stopped}
+          onDone={clear}
+        />
+        <Paged from={page} cursor={cursor}>
+          {({ items, next }) =>
+            items.length === 0 ? (
+              <Empty icon={CircleCheck} title={next || cursor ? "Nothing on this page" : "Nothing needs repair"}>
+                A step with <code>on-fault: stop</code> waits here when it faults, as does a fault that nothing catches.
+              </Empty>
+            ) : (
+              <Table
+                items={items}
+                keyOf={(item) => item.id}
+                nameOf={(item) => item.instance}
+                selection={selection}
+                columns={[
+                  ["Instance", (item) => <InstanceLink id={item.instance} />],
+                  ["Process", (item) => item.process],
+                  ["Step", (item) => item.step],
+                  ["State", (item) => <Badge>{item.kind}</Badge>],
+                  ["Fault", (item) => <FaultLine fault={item.fault} />, "wide"],
+                  ["Since", (item) => <When time={item.at} />],
+                  ["Actions", action, "actions"],
+                ]}
+              />
+            )
+          }
+        </Paged>
       </Card>
     </Screen>
   );

@@ -10,7 +10,7 @@ import { Button, Card, Empty, Loaded, Screen } from "../ui/basics";
 import { TextField } from "../ui/fields";
 import { Brief, Json } from "../ui/json";
 import { Dialog, open } from "../ui/overlays";
-import { Pager, Table } from "../ui/table";
+import { Paged, Table } from "../ui/table";
 import { useRights } from "../user";
 
 interface StateProps {
@@ -68,32 +68,29 @@ function Keys({ bucket, prefix = "", chosen, cursor }: StateProps & { bucket: st
       </div>
       {chosen !== undefined && <Entry bucket={bucket} name={chosen} />}
       <Card flush>
-        <Loaded from={page}>
-          {({ items, next }) => (
-            <>
-              {items.length === 0 ? (
-                <Empty icon={Database} title="No key matches" />
-              ) : (
-                <Table
-                  items={items}
-                  keyOf={(entry) => entry.key}
-                  columns={[
-                    [
-                      "Key",
-                      ({ key }) => (
-                        <a class="id" href={here({ key })} onClick={() => scrollTo(0, 0)}>
-                          {key || '""'}
-                        </a>
-                      ),
-                    ],
-                    ["Value", ({ value }) => <Brief value={value} />, "wide"],
-                  ]}
-                />
-              )}
-              <Pager cursor={cursor} next={next} />
-            </>
-          )}
-        </Loaded>
+        <Paged from={page} cursor={cursor}>
+          {({ items }) =>
+            items.length === 0 ? (
+              <Empty icon={Database} title="No key matches" />
+            ) : (
+              <Table
+                items={items}
+                keyOf={(entry) => entry.key}
+                columns={[
+                  [
+                    "Key",
+                    ({ key }) => (
+                      <a class="id" href={here({ key })} onClick={() => scrollTo(0, 0)}>
+                        {key || '""'}
+                      </a>
+                    ),
+                  ],
+                  ["Value", ({ value }) => <Brief value={value} />, "wide"],
+                ]}
+              />
+            )
+          }
+        </Paged>
       </Card>
     </div>
   );

@@ -6,9 +6,9 @@ import { path, send } from "../api/client";
 import { usePage } from "../api/hooks";
 import type { InboxItem, Task } from "../api/types";
 import { href } from "../router";
-import { Badge, Button, Card, Empty, InstanceLink, Loaded, Screen, Tabs, When } from "../ui/basics";
+import { Badge, Button, Card, Empty, InstanceLink, Screen, Tabs, When } from "../ui/basics";
 import { attempt } from "../ui/overlays";
-import { Pager } from "../ui/table";
+import { Paged } from "../ui/table";
 import { useRights } from "../user";
 import { TaskData, TaskView } from "./task";
 
@@ -51,7 +51,7 @@ function TaskList({ id, view, cursor }: { id?: string; view?: string; cursor?: s
   const page = usePage<Task>(view ? "/tasks?limit=500" : "/tasks?limit=50", cursor, { keep });
   return (
     <Card flush>
-      <Loaded from={page}>
+      <Paged from={page} cursor={cursor}>
         {({ items, next }) => (
           <>
             {items.length === 0 && (
@@ -78,10 +78,9 @@ function TaskList({ id, view, cursor }: { id?: string; view?: string; cursor?: s
                 </li>
               ))}
             </ul>
-            <Pager cursor={cursor} next={next} />
           </>
         )}
-      </Loaded>
+      </Paged>
     </Card>
   );
 }
@@ -91,7 +90,7 @@ function Notices({ cursor }: { cursor?: string }): JSX.Element {
   const page = usePage<InboxItem>("/inbox", cursor, { keep: (item) => item.kind === "notice" });
   return (
     <Card flush>
-      <Loaded from={page}>
+      <Paged from={page} cursor={cursor}>
         {({ items, next }) => (
           <>
             {items.length === 0 && (
@@ -117,10 +116,9 @@ function Notices({ cursor }: { cursor?: string }): JSX.Element {
                 </li>
               ))}
             </ul>
-            <Pager cursor={cursor} next={next} />
           </>
         )}
-      </Loaded>
+      </Paged>
     </Card>
   );
 }

@@ -3,8 +3,10 @@
 import { ChevronRight, ChevronsLeft } from "lucide-preact";
 import type { ComponentChildren as Children, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import type { Loading } from "../api/hooks";
+import type { Page } from "../api/types";
 import { here } from "../router";
-import { Button } from "./basics";
+import { Button, Loaded } from "./basics";
 
 export type Column<T> = [title: string, cell: (item: T) => Children, look?: "number" | "actions" | "wide"];
 
@@ -88,5 +90,25 @@ export function Pager({ cursor, next }: { cursor?: string; next?: string | null 
         </Button>
       )}
     </nav>
+  );
+}
+
+interface PagedProps<T> {
+  from: Loading<Page<T>>;
+  cursor?: string;
+  children: (page: Page<T>) => Children;
+}
+
+/** A page of a list once it has come, and the links to others. */
+export function Paged<T>({ from, cursor, children }: PagedProps<T>): JSX.Element {
+  return (
+    <Loaded from={from}>
+      {(page) => (
+        <>
+          {children(page)}
+          <Pager cursor={cursor} next={page.next} />
+        </>
+      )}
+    </Loaded>
   );
 }
