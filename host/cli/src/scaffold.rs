@@ -35,15 +35,17 @@ enum Language {
 /// A folder of the new project, with the path and text of each file.
 type Folder = (&'static str, &'static [(&'static str, &'static str)]);
 
+// A crate is packaged without what lies outside it, and without any folder that has a `Cargo.toml`. So `sdk` holds links
+// to the SDKs, and a manifest's name ends in `.in`.
 macro_rules! copy {
     ($from:literal to $to:literal: $($file:literal)*) => {
-        ($to, &[$(($file, include_str!(concat!("../../../", $from, "/", $file)))),*])
+        ($to, &[$(($file, include_str!(concat!("../", $from, "/", $file)))),*])
     };
 }
 
 const PROJECT: Folder =
-    copy!("host/cli/template" to "": "README.md" "processes/hello.yaml" "sprag.toml" "tests/hello.yaml");
-const WIT: Folder = copy!("wit" to "sdk/wit": "activity.wit" "http.wit");
+    copy!("template" to "": "README.md" "processes/hello.yaml" "sprag.toml" "tests/hello.yaml");
+const WIT: Folder = copy!("sdk/wit" to "sdk/wit": "activity.wit" "http.wit");
 
 impl Language {
     /// The source of the plugin, and the folders that are particular to the language.
@@ -52,9 +54,9 @@ impl Language {
             Self::Rust => (
                 "plugin",
                 [
-                    copy!("host/cli/template/rust" to "plugin": "Cargo.toml.in" "src/lib.rs"),
-                    copy!("guest-sdk/rust" to "sdk": "Cargo.toml" "build.sh" "finite/Cargo.toml" "finite/src/lib.rs"
-                    "macros/Cargo.toml" "macros/src/lib.rs" "src/context.rs" "src/fault.rs" "src/host/component.rs"
+                    copy!("template/rust" to "plugin": "Cargo.toml.in" "src/lib.rs"),
+                    copy!("sdk/rust" to "sdk": "Cargo.toml.in" "build.sh" "finite/Cargo.toml.in" "finite/src/lib.rs"
+                    "macros/Cargo.toml.in" "macros/src/lib.rs" "src/context.rs" "src/fault.rs" "src/host/component.rs"
                     "src/host/native.rs" "src/http.rs" "src/internal.rs" "src/json.rs" "src/lib.rs" "src/state.rs"
                     "src/testing.rs" "src/variables.rs"),
                     WIT,
@@ -63,8 +65,8 @@ impl Language {
             Self::Python => (
                 "plugin/plugin.py",
                 [
-                    copy!("host/cli/template/python" to "plugin": "plugin.py"),
-                    copy!("guest-sdk/python" to "sdk": "build.sh" "pyproject.toml" "sprag/__init__.py" "sprag/_exports.py"
+                    copy!("template/python" to "plugin": "plugin.py"),
+                    copy!("sdk/python" to "sdk": "build.sh" "pyproject.toml" "sprag/__init__.py" "sprag/_exports.py"
                     "sprag/_host.py" "sprag/_plugin.py" "sprag/_system.py" "sprag/_values.py" "sprag/context.py" "sprag/fault.py"
                     "sprag/http.py" "sprag/py.typed" "sprag/state.py" "sprag/variables.py"),
                     WIT,
@@ -73,8 +75,8 @@ impl Language {
             Self::Js => (
                 "plugin/plugin.ts",
                 [
-                    copy!("host/cli/template/js" to "plugin": "plugin.ts" "tsconfig.json"),
-                    copy!("guest-sdk/js" to "sdk": "build.sh" "package-lock.json" "package.json" "src/conform.ts"
+                    copy!("template/js" to "plugin": "plugin.ts" "tsconfig.json"),
+                    copy!("sdk/js" to "sdk": "build.sh" "package-lock.json" "package.json" "src/conform.ts"
                     "src/exports.ts" "src/host.d.ts" "src/index.ts" "src/values.js" "tool/build.js" "tool/manifest.js"),
                     WIT,
                 ],
@@ -82,8 +84,8 @@ impl Language {
             Self::C => (
                 "plugin/plugin.c",
                 [
-                    copy!("host/cli/template/c" to "plugin": "compile_flags.txt" "plugin.c"),
-                    copy!("guest-sdk/c" to "sdk": "build.sh" "include/sprag.h" "src/exports.c" "src/host.c" "src/internal.h"
+                    copy!("template/c" to "plugin": "compile_flags.txt" "plugin.c"),
+                    copy!("sdk/c" to "sdk": "build.sh" "include/sprag.h" "src/exports.c" "src/host.c" "src/internal.h"
                     "src/memory.c" "src/read.c" "src/write.c" "wit/world.wit"),
                     ("sdk/wit/deps/activity", WIT.1),
                 ],
