@@ -31,7 +31,7 @@ pub enum Error {
         /// The newest format version that this release reads.
         supported: u32,
     },
-    /// What was named is something else, or is damaged.
+    /// What was named is something else.
     #[error("{place} is not a Sprag store: {reason}")]
     NotAStore {
         /// The file, or the setting that should have named a store.
@@ -39,10 +39,18 @@ pub enum Error {
         /// What gave it away.
         reason: String,
     },
+    /// The store's files no longer hold what was written to them.
+    #[error("the store {place} is damaged, and should be restored from a backup: {reason}")]
+    Damaged {
+        /// The store's file.
+        place: String,
+        /// What was found.
+        reason: String,
+    },
     /// A store that was not closed has been moved or copied without its journal.
     #[error(
         "the store {place} was not closed, and its last commits are in {place}-journal, which is missing: put that \
-         file back, or create it empty to go on without them"
+         file back, or create it with the word `discard` in it to go on without them"
     )]
     JournalMissing {
         /// The store's file.

@@ -10,13 +10,13 @@ use tempfile::TempDir;
 
 use crate::{ALL, dump, number, open, save};
 
-fn place() -> (TempDir, PathBuf) {
+pub fn place() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("store.redb");
     (folder, path)
 }
 
-async fn at(path: &Path) -> Db {
+pub async fn at(path: &Path) -> Db {
     open(RedbStore::open(path).unwrap()).await
 }
 
@@ -38,7 +38,7 @@ fn files(path: &Path) -> Vec<(PathBuf, std::time::SystemTime, Vec<u8>)> {
     files
 }
 
-fn refusal(path: &Path) -> Error {
+pub fn refusal(path: &Path) -> Error {
     let before = files(path);
     let error = RedbStore::open(path).err().expect("it should be refused");
     assert!(files(path) == before, "it was changed");
@@ -86,66 +86,25 @@ async fn the_lock_lasts_through_reopen_and_ends_at_close() {
 }
 
 #[tokio::test]
-async fn a_newer_format_is_refused_even_if_it_was_not_closed() {
-    let (folder, path) = place();
-    written(&path).await.close().await.unwrap();
-    let database = redb::Database::open(&path).unwrap();
-    let txn = database.begin_write().unwrap();
-    txn.open_table(redb::TableDefinition::<&str, u64>::new("sprag.meta")).unwrap().insert("format", 2).unwrap();
-    txn.commit().unwrap();
-    let unclosed = folder.path().join("unclosed.redb");
-    fs::copy(&path, &unclosed).unwrap();
-    drop(database);
-    for path in [path, unclosed] {
-        assert!(matches!(refusal(&path), Error::NewerFormat { found: 2, supported: 1, .. }));
-    }
-}
-
-#[tokio::test]
 async fn other_files_are_refused() {
     let (_folder, path) = place();
-    written(&path).await.close().await.unwrap();
-    let store = fs::read(&path).unwrap();
-    let cut_short = [100, 4096, store.len() / 2].map(|len| store[..len].to_vec());
-    for content in [b"x".to_vec(), b"name,price\n".repeat(1000), vec![0; 8192]].into_iter().chain(cut_short) {
+    redb::Database::create(&path).unwrap();
+    for content in [fs::read(&path).unwrap(), b"x".to_vec(), b"name,price\n".repeat(1000), vec![0; 8192]] {
         fs::write(&path, &content).unwrap();
         let error = refusal(&path);
         assert!(matches!(error, Error::NotAStore { .. }), "{} bytes: {error}", content.len());
     }
-
-    fs::remove_file(&path).unwrap();
-    let database = redb::Database::create(&path).unwrap();
-    let txn = database.begin_write().unwrap();
-    txn.open_table(redb::TableDefinition::<u8, u8>::new("theirs")).unwrap();
-    txn.commit().unwrap();
-    drop(database);
-    assert!(refusal(&path).to_string().contains("another program's"));
-}
-
-#[tokio::test]
-async fn a_damaged_page_is_an_error() {
-    let (_folder, path) = place();
-    let db = at(&path).await;
-    save(&db, "key", "find this page").await.unwrap();
-    db.close().await.unwrap();
-    let mut bytes = fs::read(&path).unwrap();
-    let page = bytes.chunks_mut(4096).find(|page| page.windows(14).any(|text| text == b"find this page")).unwrap();
-    // The offsets of its first key and value.
-    page[4..12].fill(0x7f);
-    fs::write(&path, bytes).unwrap();
-    let error = at(&path).await.get(b"key").await.unwrap_err();
-    assert!(error.to_string().contains("damaged"), "{error}");
 }
 
 #[tokio::test]
 async fn a_store_that_was_not_closed_needs_its_own_journal() {
-    let ((folder, path), (_other, copy)) = (place(), place());
+    let ((_folder, path), (_other, copy)) = (place(), place());
     let _db = written(&path).await;
     fs::copy(&path, &copy).unwrap();
     assert!(matches!(refusal(&copy), Error::JournalMissing { .. }));
 
-    let journal = copy.with_extension("redb-journal");
-    for (content, rows) in [(fs::read(folder.path().join("store.redb-journal")).unwrap(), "a=1 b=2"), (vec![], "a=1")] {
+    let (journal, own) = (copy.with_extension("redb-journal"), fs::read(path.with_extension("redb-journal")).unwrap());
+    for (content, rows) in [(&own[..], "a=1 b=2"), (b"discard\r\n", "a=1")] {
         fs::copy(&path, &copy).unwrap();
         fs::write(&journal, content).unwrap();
         let db = at(&copy).await;
@@ -155,8 +114,16 @@ async fn a_store_that_was_not_closed_needs_its_own_journal() {
 
     // A journal that has outlived its store is not replayed into the next.
     fs::remove_file(&copy).unwrap();
-    fs::copy(folder.path().join("store.redb-journal"), journal).unwrap();
-    assert_eq!(dump(&at(&copy).await).await, "");
+    fs::write(&journal, &own).unwrap();
+    let db = at(&copy).await;
+    assert_eq!(dump(&db).await, "");
+    save(&db, "c", "3").await.unwrap();
+    drop(db);
+
+    let (_third, mixed) = place();
+    fs::copy(&path, &mixed).unwrap();
+    fs::copy(&journal, mixed.with_extension("redb-journal")).unwrap();
+    assert!(refusal(&mixed).to_string().contains("its journal is another's"));
 }
 
 /// Runs itself as the process to kill.

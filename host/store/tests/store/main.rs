@@ -4,6 +4,7 @@
 
 mod contention;
 mod contract;
+mod damage;
 mod file;
 mod model;
 mod pipeline;

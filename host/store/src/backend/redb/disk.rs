@@ -47,15 +47,21 @@ impl FileDisk {
             #[cfg(unix)]
             std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
             folders.recursive(true).create(path.parent().unwrap_or(&path))?;
+            // One that has outlived its store would make the new one look damaged.
+            fs::remove_file(journal_of(&path)).ok();
             open(&path, true)?.sync_all()?;
             path.ancestors().take(missing).try_for_each(sync_entry)?;
         }
         // Through whichever link the store is opened, it has one journal.
         let tree = path.canonicalize()?;
-        let mut journal = tree.clone().into_os_string();
-        journal.push("-journal");
-        Ok(FileDisk { tree, journal: journal.into(), locked: Mutex::new(None) })
+        Ok(FileDisk { journal: journal_of(&tree), tree, locked: Mutex::new(None) })
     }
+}
+
+fn journal_of(tree: &Path) -> PathBuf {
+    let mut journal = tree.as_os_str().to_owned();
+    journal.push("-journal");
+    journal.into()
 }
 
 impl Disk for FileDisk {

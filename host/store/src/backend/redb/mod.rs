@@ -1,13 +1,14 @@
 //! The back end for one node: a redb file, with a journal beside it while it is being written.
 
 mod disk;
+mod failure;
 mod gate;
 mod journal;
+mod pages;
 mod power_cut;
 mod rows;
 mod tree;
 
-use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,6 +20,7 @@ use redb::StorageError;
 use tokio::sync::oneshot;
 
 use self::disk::{Disk, FileDisk};
+use self::failure::{Damage, Failure};
 pub use self::power_cut::PowerCutDisk;
 use self::rows::View;
 use self::tree::Tree;
@@ -129,9 +131,10 @@ impl Shared {
     }
 }
 
-/// redb trusts the pages that it reads, and may panic on a damaged one.
+/// redb panics where it finds its own structures wrong, which must not end the process that we live in.
 fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::NotAStore("it is damaged".into())))
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Failure::Damaged("redb cannot follow its pages".into())))
 }
 
 impl Drop for Shared {
@@ -225,50 +228,5 @@ impl Snapshot for Frozen {
     async fn scan(&self, range: &Range, limit: Limit) -> Result<Vec<Row>, Error> {
         let Some(view) = &self.view else { return Ok(Vec::new()) };
         guarded(|| Ok(rows::scan(view, range, limit)?)).map_err(|failure| failure.at(&self.place))
-    }
-}
-
-/// An [`Error`] that lacks only the store's name.
-enum Failure {
-    Redb(redb::Error),
-    Locked,
-    Closed,
-    NewerFormat(u32),
-    NotAStore(String),
-    JournalMissing,
-}
-
-impl<E: Into<redb::Error>> From<E> for Failure {
-    fn from(error: E) -> Failure {
-        Failure::Redb(error.into())
-    }
-}
-
-impl Failure {
-    /// Tells a file that is no store from one that could not be read.
-    fn opening(error: redb::Error) -> Failure {
-        match error {
-            redb::Error::Io(error) if error.kind() == ErrorKind::InvalidData => {
-                Failure::NotAStore("it is another kind of file".into())
-            }
-            redb::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                Failure::NotAStore("it is cut short".into())
-            }
-            redb::Error::Corrupted(detail) => Failure::NotAStore(format!("it is damaged ({detail})")),
-            redb::Error::UpgradeRequired(_) => Failure::NotAStore("it is another program's redb database".into()),
-            error => Failure::Redb(error),
-        }
-    }
-
-    fn at(self, place: &str) -> Error {
-        let place = place.to_owned();
-        match self {
-            Failure::Redb(error) => Error::unavailable(format_args!("{place}: {error}")),
-            Failure::Locked => Error::Locked { place },
-            Failure::Closed => Error::unavailable(format_args!("{place} is closed")),
-            Failure::NewerFormat(found) => Error::NewerFormat { place, found, supported: FORMAT },
-            Failure::NotAStore(reason) => Error::NotAStore { place, reason },
-            Failure::JournalMissing => Error::JournalMissing { place },
-        }
     }
 }

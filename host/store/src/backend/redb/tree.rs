@@ -6,13 +6,12 @@
 
 use std::sync::Arc;
 
-use redb::{
-    Database, Durability, ReadableDatabase, StorageBackend, StorageError, TableDefinition, TableError, WriteTransaction,
-};
+use redb::{Database, Durability, ReadableDatabase, StorageBackend, TableDefinition, TableError, WriteTransaction};
 
 use super::disk::{Disk, Storage};
 use super::gate::Gate;
 use super::journal::{self, Journal};
+use super::pages::Pages;
 use super::rows::{self, ROWS, View};
 use super::{FORMAT, Failure};
 use crate::Commit;
@@ -52,13 +51,20 @@ impl Tree {
     /// Writes nothing, unless the store is ours and was not closed.
     pub fn open(disk: Arc<dyn Disk>) -> Result<Tree, Failure> {
         let file = disk.lock()?.ok_or(Failure::Locked)?;
-        let gate = Gate::new(file.clone());
-        let journal = disk.find_journal()?;
-        if journal.is_some() && is_half_created(&file)? {
+        let gate = Gate::new(file);
+        let (pages, journal) = (Pages(gate.clone()), disk.find_journal()?);
+        if let Some(journal) = &journal
+            && pages.is_half_created()?
+        {
+            if journal::has_records(journal)? {
+                return Err(Failure::Damaged("it is empty, though its journal has commits".into()));
+            }
             gate.set_len(0)?;
         }
-        let db = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(gate.clone());
-        let db = db.map_err(|error| Failure::opening(error.into()))?;
+        if !pages.is_recognised()? {
+            return Err(Failure::NotAStore);
+        }
+        let db = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(pages)?;
         let mut tree = Tree { gate: ShutOnDrop(gate), db, disk, journal: None, written: false, incarnation: 0 };
         if let Some(salt) = tree.read_meta()? {
             tree.recover(&journal.ok_or(Failure::JournalMissing)?, salt)?;
@@ -66,19 +72,15 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Checks that the store is ours, and returns the journal's salt if it was not closed.
+    /// Checks the store's format, and returns the journal's salt if it was not closed.
     fn read_meta(&mut self) -> Result<Option<u64>, Failure> {
         let txn = self.db.begin_read()?;
-        if txn.list_tables()?.next().is_none() && txn.list_multimap_tables()?.next().is_none() {
-            return Ok(None);
-        }
-        let foreign = || Failure::NotAStore("it is another program's redb database".into());
-        let meta = txn.open_table(META).map_err(|error| match error {
-            TableError::Storage(error) => Failure::opening(error.into()),
-            _ => foreign(),
-        })?;
+        let meta = match txn.open_table(META) {
+            Err(TableError::TableDoesNotExist(_)) => return Ok(None),
+            meta => meta?,
+        };
         let get = |key| meta.get_owned(key).map(|value| value.map(|value| value.value()));
-        let format = u32::try_from(get(FORMAT_KEY)?.ok_or_else(foreign)?).unwrap_or(u32::MAX);
+        let format = u32::try_from(get(FORMAT_KEY)?.ok_or(Failure::NotAStore)?).unwrap_or(u32::MAX);
         if format > FORMAT {
             return Err(Failure::NewerFormat(format));
         }
@@ -88,9 +90,9 @@ impl Tree {
 
     /// Even an empty journal takes a checkpoint: what we read may have reached only the system's cache.
     fn recover(&mut self, journal: &Storage, salt: u64) -> Result<(), Failure> {
-        let txn = self.begin()?;
+        let (commits, txn) = (journal::read(journal, salt)?, self.begin()?);
         let mut table = txn.open_table(ROWS)?;
-        for commit in journal::read(journal, salt)? {
+        for commit in commits {
             rows::write(&mut table, &commit)?;
         }
         drop(table);
@@ -116,12 +118,12 @@ impl Tree {
         let new_journal = self.journal.is_none().then(|| self.disk.create_journal()).transpose()?;
         let mut txn = self.begin()?;
         rows::write(&mut txn.open_table(ROWS)?, &commit)?;
-        if self.journal.as_mut().map_or(Ok(false), |journal| journal.append(&[commit]))? {
+        if self.journal.as_mut().map_or(Ok(false), |journal| journal.append(&commit))? {
             txn.set_durability(Durability::None)?;
             txn.commit()?;
         } else {
-            let file = new_journal.or(self.journal.take().map(Journal::into_file));
-            self.checkpoint(txn, file.map(Journal::new).transpose()?)?;
+            let journal = self.journal.take().map(Journal::emptied).or(new_journal.map(Journal::new));
+            self.checkpoint(txn, journal.transpose()?)?;
         }
         Ok(())
     }
@@ -164,17 +166,28 @@ impl Tree {
     }
 }
 
-/// Whether the power failed while redb was laying out a new file. It writes its magic number last, and would refuse
-/// the file for ever. Such a file is zeros but for the rest of the header, so starting again loses nothing.
-fn is_half_created(file: &Storage) -> Result<bool, StorageError> {
-    const MAGIC_LEN: usize = 8;
-    const HEADER_LEN: usize = 512;
-    const MAX_NEW_FILE_LEN: u64 = 2 << 20;
-    let len = file.len()?;
-    if len > MAX_NEW_FILE_LEN {
-        return Ok(false);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::redb::disk::FileDisk;
+    use crate::{Error, RedbStore};
+
+    #[test]
+    fn a_newer_format_is_refused_even_if_it_was_not_closed() {
+        for is_closed in [true, false] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("store.redb");
+            let mut tree = Tree::open(Arc::new(FileDisk::create(&path).unwrap())).ok().unwrap();
+            let txn = tree.begin().ok().unwrap();
+            txn.open_table(META).unwrap().insert(FORMAT_KEY, u64::from(FORMAT) + 1).unwrap();
+            txn.commit().unwrap();
+            if is_closed {
+                tree.db.close().unwrap();
+            }
+            let (copy, bytes) = (folder.path().join("copy.redb"), std::fs::read(&path).unwrap());
+            std::fs::write(&copy, &bytes).unwrap();
+            assert!(matches!(RedbStore::open(&copy), Err(Error::NewerFormat { found: 2, supported: 1, .. })));
+            assert!(std::fs::read(&copy).unwrap() == bytes);
+        }
     }
-    let mut bytes = vec![0; len as usize];
-    file.read(0, &mut bytes)?;
-    Ok(bytes.iter().take(MAGIC_LEN).chain(bytes.iter().skip(HEADER_LEN)).all(|&byte| byte == 0))
 }
