@@ -1,4 +1,5 @@
-// Builds a plugin: node build.js MODULE OUTPUT.wasm
+#!/usr/bin/env node
+// Builds a plugin: sprag-js MODULE OUTPUT.wasm
 
 import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { SourceMap } from "node:module";
@@ -40,6 +41,10 @@ async function bundle(source) {
 }
 
 const [source, output] = process.argv.slice(2);
+if (!output) {
+  console.error("usage: sprag-js MODULE OUTPUT.wasm");
+  process.exit(2);
+}
 const scratch = await mkdtemp(join(tmpdir(), "sprag-"));
 try {
   const sourcePath = join(scratch, "bundle.js");

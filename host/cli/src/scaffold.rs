@@ -43,9 +43,9 @@ macro_rules! copy {
     };
 }
 
-const PROJECT: Folder =
-    copy!("template" to "": "README.md" "processes/hello.yaml" "sprag.toml" "tests/hello.yaml");
+const PROJECT: Folder = copy!("template" to "": "README.md" "processes/hello.yaml" "sprag.toml" "tests/hello.yaml");
 const WIT: Folder = copy!("sdk/wit" to "sdk/wit": "activity.wit" "http.wit");
+const LICENCES: Folder = copy!("." to "sdk": "LICENSE-APACHE" "LICENSE-MIT");
 
 impl Language {
     /// The source of the plugin, and the folders that are particular to the language.
@@ -66,10 +66,11 @@ impl Language {
                 "plugin/plugin.py",
                 [
                     copy!("template/python" to "plugin": "plugin.py"),
-                    copy!("sdk/python" to "sdk": "build.sh" "pyproject.toml" "sprag/__init__.py" "sprag/_exports.py"
-                    "sprag/_host.py" "sprag/_plugin.py" "sprag/_system.py" "sprag/_values.py" "sprag/context.py" "sprag/fault.py"
-                    "sprag/http.py" "sprag/py.typed" "sprag/state.py" "sprag/variables.py"),
-                    WIT,
+                    copy!("sdk/python" to "sdk": "README.md" "build.sh" "pyproject.toml" "sprag_build.py"
+                    "sprag/__init__.py" "sprag/_exports.py" "sprag/_host.py" "sprag/_plugin.py" "sprag/_system.py"
+                    "sprag/_values.py" "sprag/context.py" "sprag/fault.py" "sprag/http.py" "sprag/py.typed"
+                    "sprag/state.py" "sprag/variables.py"),
+                    ("sdk/sprag/wit", WIT.1),
                 ],
             ),
             Self::Js => (
@@ -116,7 +117,7 @@ impl New {
             write(self.dir.join(file), &text.replace("SOURCE", source))?;
         }
         for (folder, (file, text)) in
-            folders.iter().flat_map(|(folder, files)| files.iter().map(move |it| (folder, it)))
+            folders.iter().chain([&LICENCES]).flat_map(|(folder, files)| files.iter().map(move |it| (folder, it)))
         {
             write(self.dir.join(folder).join(file.trim_end_matches(".in")), text)?;
         }
