@@ -54,6 +54,33 @@ fn at_most_once_does_not() {
 }
 
 #[test]
+fn a_plugins_broken_request_is_not_repeated_but_undone_and_keeps_its_session() {
+    let site = Site::new(|heard| if heard.line == "POST /refund" { Site::response("200 OK", "") } else { Vec::new() });
+    let [pay, refund] = ["pay", "refund"].map(|path| format!("call: probe.post, with: '{}/{path}'", site.url()));
+    let once = format!("process: once\nsteps: [{{ {pay}, at-most-once: true, retry: {{ attempts: 2, delay: 1ms }} }}]");
+    let undone = format!(
+        "process: undone\nsteps: [{{ scope: [{{ {pay}, undo: [{{ {refund} }}] }}], catch: [{{ compensate: true, steps: [] }}] }}]"
+    );
+    let kept = format!(
+        "process: kept
+steps:
+  - session: probe
+    steps:
+      - call: probe.count
+      - {{ {pay}, catch: [{{ fault: http-failed, steps: [] }}] }}
+      - {{ call: probe.fail, with: {{ name: known }}, at-most-once: true, catch: [{{ fault: known, steps: [] }}] }}
+      - {{ call: probe.count, into: calls }}
+output: ${{calls}}"
+    );
+    let project =
+        Project::new(&[&once, &undone, &kept]).with_probe().with_settings(&format!("http = ['{}']", site.url()));
+    project.sprag("run once").exits(1).says("outcome-unknown");
+    project.sprag("run undone").exits(0);
+    assert_eq!(Vec::from_iter(site.heard().iter().map(|it| &it.line)), ["POST /pay", "POST /pay", "POST /refund"]);
+    assert_eq!(project.sprag("run kept").exits(0).json(), 2);
+}
+
+#[test]
 fn an_ungranted_host_sees_nothing() {
     let site = Site::new(|_| Site::response("200 OK", ""));
     let get = "process: get\nsteps: [{ call: web.request, with: { url: '${input}' } }]";

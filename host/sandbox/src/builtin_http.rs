@@ -10,7 +10,10 @@ use serde::Deserialize;
 use sprag_types::{Activity, Call, Failure, Fault, Host, Json, Limits, Object, View, units::format_duration};
 use url::form_urlencoded;
 
-use crate::{Allowance, outbound::parse_url};
+use crate::{
+    Allowance,
+    outbound::{leaves_doubt, parse_url},
+};
 
 /// The manifest of `builtin:http`.
 pub const HTTP_MANIFEST: &str = r#"{"activities": {"request": {
@@ -76,7 +79,8 @@ impl Http {
             code @ 400.. => {
                 let fault =
                     Fault::new(format!("http-{code}"), format!("{request:.500} gave {status}")).with_data(value);
-                Err(Failure::Returned(Fault { retryable: matches!(code, 408 | 429 | 500..), ..fault }))
+                let fault = Fault { retryable: matches!(code, 408 | 429 | 500..), ..fault };
+                Err(if leaves_doubt(status) { Failure::CutOff(fault) } else { Failure::Returned(fault) })
             }
             _ if is_text => Ok(value),
             _ => Err(Fault::invalid_data(format!("{request:.500} gave a body that is not text")).into()),

@@ -17,6 +17,9 @@ const FAULT_NAME: usize = 256;
 /// What an interpreter may call it when it is refused memory, where compiled code would abort.
 const OUT_OF_MEMORY: [&str; 3] = ["MemoryError", "InternalError", "error"];
 
+/// How a guest that has run to its end has answered.
+type Answer = Result<String, Failure>;
+
 pub(crate) struct Export {
     code: Arc<Code>,
     name: String,
@@ -35,7 +38,7 @@ impl Export {
         host: Arc<dyn Host>,
         input: &str,
         timeout: Duration,
-    ) -> Result<RunResults, Fault> {
+    ) -> Result<Answer, Fault> {
         // The code goes with the instance, as a deployment can link the component anew meanwhile.
         let (code, mut live) = match session.take::<(Arc<Code>, Live)>() {
             Some(kept) => kept,
@@ -45,13 +48,13 @@ impl Export {
             }
         };
         live.resume(self.policy.clone(), host);
-        let results = self.run(&mut live, &code, input, timeout).await?;
+        let answer = self.run(&mut live, &code, input, timeout).await?;
         live.rest();
         session.keep((code, live));
-        Ok(results)
+        Ok(answer)
     }
 
-    async fn run(&self, live: &mut Live, code: &Code, input: &str, timeout: Duration) -> Result<RunResults, Fault> {
+    async fn run(&self, live: &mut Live, code: &Code, input: &str, timeout: Duration) -> Result<Answer, Fault> {
         match live.call::<RunParams, RunResults>(code, &code.run, (&self.name, input), timeout).await? {
             (Err(fault),)
                 if OUT_OF_MEMORY.contains(&&*fault.name)
@@ -59,7 +62,12 @@ impl Export {
             {
                 Err(limit)
             }
-            results => Ok(results),
+            (Ok(result),) => Ok(Ok(result)),
+            (Err(fault),) => Ok(Err(match self.accept_fault(fault) {
+                // A guest cannot vouch for a request whose outcome it has not heard.
+                Ok(fault) if !live.is_in_doubt() => Failure::Returned(fault),
+                Ok(fault) | Err(fault) => Failure::CutOff(fault),
+            })),
         }
     }
 
@@ -89,17 +97,14 @@ impl Activity for Export {
         let Self { code, policy, .. } = self;
         let timeout = policy.grants().timeout.min(call.timeout.unwrap_or(Duration::MAX));
         let input = call.input.text();
-        let (returned,) = match call.host.session().cloned() {
+        let answer = match call.host.session().cloned() {
             Some(session) => Box::pin(self.call_in(&session, call.host, &input, timeout)).await?,
             None => {
                 let mut live = Guest::new(code, policy.clone(), Some(call.host)).for_call(code).await?;
                 self.run(&mut live, code, &input, timeout).await?
             }
         };
-        match returned {
-            Ok(result) => Ok(policy.limits.parse_value(format_args!("the result of {}", policy.who), &result)?),
-            Err(fault) => Err(Failure::Returned(self.accept_fault(fault)?)),
-        }
+        Ok(policy.limits.parse_value(format_args!("the result of {}", policy.who), &answer?)?)
     }
 
     fn reaches_outside(&self) -> bool {

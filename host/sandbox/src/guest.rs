@@ -129,6 +129,10 @@ impl Live {
         Some(memory.fault(&policy.who, memory.refused()?))
     }
 
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.store.as_ref().is_some_and(|store| store.data().is_in_doubt())
+    }
+
     /// Lets go of what only a running call needs.
     pub(crate) fn rest(&mut self) {
         let Some(guest) = self.store.as_mut().map(Store::data_mut) else { return };

@@ -37,7 +37,7 @@ pub enum Failure {
     /// The activity ran to its end, and this was its answer.
     #[error(transparent)]
     Returned(Fault),
-    /// It was ended from outside, or its answer was unusable, so nobody knows what it has done.
+    /// It was ended from outside, its answer was unusable, or it got none to a request, so nobody knows what it has done.
     #[error(transparent)]
     CutOff(#[from] Fault),
 }

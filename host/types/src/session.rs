@@ -25,6 +25,11 @@ impl Session {
     pub fn keep<T: Any + Send>(&self, value: T) {
         *self.0.lock() = Some(Box::new(value));
     }
+
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_none()
+    }
 }
 
 impl fmt::Debug for Session {

@@ -130,9 +130,13 @@ impl Turn {
                 activity.call(Call { input: call.input.clone(), timeout: Some(timeout), host: host.clone() }),
             )
             .await;
+        // The sandbox keeps an instance only if it has run to its end, as one may whose request has broken.
+        let is_whole = matches!(result, Err(Failure::CutOff(_)))
+            && activity.is_sandboxed()
+            && session.as_ref().is_some_and(|session| !session.kept.is_empty());
         let (txn, mut outcome) = host.close(result).await;
         // Nobody knows what a call that was cut short has left in the component's memory.
-        if !matches!(outcome, Ok((Returned { cut_off: false, .. }, _))) {
+        if !outcome.as_ref().is_ok_and(|(returned, _)| is_whole || !returned.cut_off) {
             session.iter().for_each(|session| session.lose());
         }
         if let Ok((Returned { result: Err(fault), cut_off: true, .. }, _)) = &mut outcome

@@ -1,20 +1,33 @@
 //! `wasi:http`, for outgoing requests.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io, mem,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
+use futures_util::stream;
+use http_body_util::{BodyExt, StreamBody};
 use sprag_types::{Host, Level};
+use tokio::time::timeout;
 use tokio_rustls::rustls;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
-    p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest},
+    p2::{
+        bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest},
+        body::{HostOutgoingBody, StreamContext},
+    },
 };
 
 use super::Wasi;
 use crate::{
     Allowance,
     guest::Guest,
-    outbound::{Undelivered, causes},
+    outbound::{CONNECT, Undelivered, causes, leaves_doubt},
 };
 
 /// The size of one set of headers, and of one write to a body. The host holds both on the guest's behalf.
@@ -64,14 +77,49 @@ impl WasiHttpView for Guest {
     }
 }
 
+impl Drop for Wasi {
+    /// The library would end a body that the guest has not finished as if it were whole.
+    fn drop(&mut self) {
+        for body in self.table.iter_mut().filter_map(|resource| resource.downcast_mut()) {
+            mem::replace(body, HostOutgoingBody::new(StreamContext::Request, None, 1, 1).0).abort();
+        }
+    }
+}
+
+impl Guest {
+    /// Whether a request of this call may have had an effect that the guest has not heard of.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.wasi.as_ref().is_some_and(|wasi| wasi.http.sender.doubts.0.load(Relaxed) > 0)
+    }
+}
+
+/// Counts a call's requests whose outcome is unknown.
+#[derive(Clone, Default)]
+pub(super) struct Doubts(Arc<AtomicUsize>);
+
+impl Doubts {
+    pub(super) fn raise(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    fn settle(&self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
-/// It has something to send with only while a call is running.
-pub(super) struct Sender(Option<(Arc<Allowance>, Arc<dyn Host>)>);
+/// Each call has its own.
+pub(super) struct Sender {
+    /// There is one only while a call is running.
+    way_out: Option<(Arc<Allowance>, Arc<dyn Host>)>,
+    pub(super) doubts: Doubts,
+}
 
 impl Sender {
     pub(super) fn of(guest: &Guest) -> Self {
-        Self(guest.host.clone().map(|host| (guest.policy.allowance.clone(), host)))
+        let way_out = guest.host.clone().map(|host| (guest.policy.allowance.clone(), host));
+        Self { way_out, doubts: Doubts::default() }
     }
 }
 
@@ -82,16 +130,20 @@ impl WasiHttpHooks for Sender {
         options: Option<RequestOptions>,
         _response_read: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let way_out = self.0.clone();
-        // A pooled connection has no moment of connecting to time apart.
-        let patience =
-            options.and_then(|it| Some(it.first_byte_timeout?.saturating_add(it.connect_timeout.unwrap_or_default())));
+        let (way_out, doubts) = (self.way_out.clone(), self.doubts.clone());
+        let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
+        let patience = first_byte_timeout.unwrap_or(Duration::MAX).saturating_add(connect_timeout.unwrap_or_default());
+        // From the start, as the guest may give up without waiting to hear.
+        doubts.raise();
         Box::new(async move {
             let (allowance, host) = way_out.ok_or(Error::HttpRequestDenied)?;
-            let sending =
-                tokio::time::timeout(patience.unwrap_or(Duration::MAX), allowance.outbound.send(request, &*host));
-            let response =
-                sending.await.map_err(|_| Error::ConnectionReadTimeout)?.map_err(|why| error_code(why, &*host))?;
+            let sending = allowance.outbound.send(request, connect_timeout.unwrap_or(CONNECT), &*host);
+            let sent = timeout(patience, sending).await.map_err(|_| Error::ConnectionReadTimeout)?;
+            if !sent.as_ref().map_or_else(|why| matches!(why, Undelivered::Broken(_)), |it| leaves_doubt(it.status())) {
+                doubts.settle();
+            }
+            let response = sent.map_err(|why| error_code(why, &*host))?;
+            let response = response.map(|body| watched(body, between_bytes_timeout.unwrap_or(Duration::MAX), doubts));
             Ok((response, Box::new(std::future::ready(Ok(()))) as Pending<()>))
         })
     }
@@ -99,6 +151,15 @@ impl WasiHttpHooks for Sender {
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
         BUFFER
     }
+}
+
+/// A response's body that fails once it has been silent for `patience`, and whose failure raises a doubt.
+fn watched(body: WasiBody, patience: Duration, doubts: Doubts) -> WasiBody {
+    let frames = stream::unfold((body, doubts), move |(mut body, doubts)| async move {
+        let frame = timeout(patience, body.frame()).await.unwrap_or(Some(Err(Error::ConnectionReadTimeout)))?;
+        Some((frame.inspect_err(|_| doubts.raise()), (body, doubts)))
+    });
+    StreamBody::new(stream::StreamExt::fuse(frames)).boxed_unsync()
 }
 
 fn error_code(why: Undelivered, host: &dyn Host) -> Error {
@@ -114,6 +175,7 @@ fn error_code(why: Undelivered, host: &dyn Host) -> Error {
                 (Some(rustls::Error::InvalidCertificate(_)), _) => Error::TlsCertificateError,
                 (Some(_), _) => Error::TlsProtocolError,
                 (_, Some(io::ErrorKind::ConnectionRefused)) => Error::ConnectionRefused,
+                (_, Some(io::ErrorKind::TimedOut)) => Error::ConnectionTimeout,
                 _ => Error::DestinationUnavailable,
             }
         }

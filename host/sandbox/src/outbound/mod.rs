@@ -15,13 +15,13 @@ use std::{
     time::Duration,
 };
 
-use http::{Method, Request, Response};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{
         Client,
-        connect::{HttpConnector, dns},
+        connect::{HttpConnector, capture_connection, dns},
     },
     rt::{TokioExecutor, TokioTimer},
 };
@@ -37,6 +37,9 @@ use crate::{descriptors, secrets::Secrets};
 
 /// Less than most servers wait before they close a connection, as a request that meets that moment fails.
 const IDLE: Duration = Duration::from_secs(4);
+
+/// How long looking up a name, connecting and TLS may take together.
+pub(crate) const CONNECT: Duration = Duration::from_secs(10);
 
 type Pool = Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>;
 
@@ -65,6 +68,7 @@ impl Outbound {
     pub(crate) async fn send(
         &self,
         mut request: Request<WasiBody>,
+        connect_within: Duration,
         host: &dyn Host,
     ) -> Result<Response<WasiBody>, Undelivered> {
         let deny = |why: &str| Undelivered::Refused(Fault::denied(why));
@@ -79,7 +83,14 @@ impl Outbound {
         self.secrets.fill_headers(&mut request, &to, host).map_err(Undelivered::Refused)?;
         let pool = self.pool.get_or_try_init(|| connect(self.rules.clone())).await.map_err(Undelivered::Unreachable)?;
         descriptors::check().map_err(|error| Undelivered::Unreachable(error.into()))?;
-        let response = pool.request(request).await.map_err(|error| {
+        let connection = capture_connection(&mut request);
+        let mut sending = pool.request(request);
+        let sent = match tokio::time::timeout(connect_within, &mut sending).await {
+            Ok(sent) => sent,
+            Err(_) if connection.connection_metadata().is_some() => sending.await,
+            Err(_) => return Err(Undelivered::Unreachable(io::Error::from(io::ErrorKind::TimedOut).into())),
+        };
+        let response = sent.map_err(|error| {
             let refusal = causes(&error).find_map(|cause| cause.downcast_ref::<Fault>()).cloned();
             match refusal {
                 Some(refusal) => Undelivered::Refused(refusal),
@@ -89,6 +100,11 @@ impl Outbound {
         })?;
         Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
     }
+}
+
+/// Whether a gateway says that it got no answer to a request, which it may have passed on.
+pub(crate) fn leaves_doubt(status: StatusCode) -> bool {
+    matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT)
 }
 
 /// An error and all that is behind it.
@@ -123,6 +139,8 @@ async fn connect(rules: Arc<Rules>) -> Result<Pool, Box<dyn Error + Send + Sync>
     let mut tcp = HttpConnector::new_with_resolver(Resolver(rules));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    // It is shared out among a name's addresses, so that a silent one leaves time for the next.
+    tcp.set_connect_timeout(Some(CONNECT));
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls.await?.clone()).https_or_http().enable_http1();
     let mut pool = Client::builder(TokioExecutor::new());
     pool.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE).http1_max_buf_size(128 << 10);

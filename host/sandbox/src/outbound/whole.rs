@@ -7,7 +7,7 @@ use sprag_types::{Failure, Fault, Host, units::format_size};
 use url::Url;
 use wasmtime_wasi_http::DEFAULT_FORBIDDEN_HEADERS;
 
-use super::{Outbound, Undelivered};
+use super::{CONNECT, Outbound, Undelivered};
 
 impl Outbound {
     /// Sends a request, and reads a body of up to `most` bytes.
@@ -20,7 +20,7 @@ impl Outbound {
         let to = url.origin().ascii_serialization();
         let request = build(method, url, headers, body).map_err(|why| Failure::Returned(Fault::invalid_data(why)))?;
         let request = request.map(|body| Full::new(body).map_err(Into::into).boxed_unsync());
-        let (head, body) = self.send(request, host).await.map_err(|why| why.into_failure(&to))?.into_parts();
+        let (head, body) = self.send(request, CONNECT, host).await.map_err(|why| why.into_failure(&to))?.into_parts();
         match Limited::new(body, most).collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
             Err(error) if error.is::<LengthLimitError>() => {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 use sprag_test_guests::{Language, Site};
-use sprag_types::{Dir, Json, Level, Session};
+use sprag_types::{Dir, Failure, Json, Level, Session};
 
 use crate::support::{Plugin, SANDBOX, TestHost, assert_fault, secret};
 
@@ -147,6 +147,7 @@ async fn randomness(plugin: Plugin) {
 
 async fn http(mut plugin: Plugin) {
     let site = Site::new(|heard| match &*heard.line {
+        "POST /rude" => Vec::new(),
         "POST /busy" => Site::response("503 Service Unavailable", ""),
         _ => Site::response(
             "200 OK",
@@ -165,6 +166,8 @@ async fn http(mut plugin: Plugin) {
     assert_eq!(heard.header("content-type"), "application/json");
     let busy = plugin.fault("post", json!(site.url() + "/busy")).await;
     assert_eq!((&*busy.name, busy.retryable), ("http-503", true));
+    assert!(matches!(plugin.attempt("post", (site.url() + "/busy").into()).await, Err(Failure::Returned(_))));
+    assert!(matches!(plugin.attempt("post", (site.url() + "/rude").into()).await, Err(Failure::CutOff(_))));
 }
 
 async fn variables(plugin: Plugin) {

@@ -1,6 +1,12 @@
 //! Requests, through `wasi:http` and `builtin:http`, to servers on loopback.
 
-use std::{net::TcpListener, sync::Arc, time::Duration};
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use sprag_sandbox::http_request;
@@ -133,6 +139,87 @@ async fn only_a_request_that_may_have_arrived_has_an_unknown_outcome() {
     let mute = format!("http://{}", mute.local_addr().unwrap());
     let web = Web::new(Grants { timeout: Duration::from_millis(50), ..granting(&[&mute]) });
     assert!(matches!(web.get(mute).await, Err(Failure::CutOff(it)) if it.name == "timeout"));
+}
+
+fn answering(response: impl Into<Vec<u8>>) -> String {
+    let response = response.into();
+    Site::new(move |_| response.clone()).url()
+}
+
+/// Whether the outcome is unknown, and the fault.
+fn judged<T: std::fmt::Debug>(outcome: Result<T, Failure>) -> (bool, sprag_types::Fault) {
+    let failure = outcome.unwrap_err();
+    (matches!(failure, Failure::CutOff(_)), failure.into_fault())
+}
+
+#[tokio::test]
+async fn a_fault_after_a_request_that_got_no_answer_has_an_unknown_outcome_whoever_sent_it() {
+    let status = |status| answering(Site::response(status, "why"));
+    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let mut probe = probe().await;
+    for (url, name, is_unknown) in [
+        (closed, "http-failed", false),
+        (answering(""), "http-failed", true),
+        (answering("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nbroken\r\n"), "http-failed", true),
+        (status("500 No"), "http-500", false),
+        (status("502 No"), "http-502", true),
+        (status("503 No"), "http-503", false),
+        (status("504 No"), "http-504", true),
+    ] {
+        probe.grants = granting(&[&url]);
+        let through_sdk = judged(probe.attempt("post", url.as_str().into()).await);
+        for (unknown, fault) in [through_sdk, judged(Web::new(granting(&[&url])).get(&url).await)] {
+            assert_eq!((unknown, &*fault.name, fault.retryable), (is_unknown, name, true));
+            assert_eq!(fault.data.is_null(), name == "http-failed");
+        }
+        let (unknown, fault) = judged(probe.attempt("exchange", Json::object([("url", url.into())])).await);
+        assert_eq!((unknown, &*fault.name), (is_unknown, "exchanged"), "{name}");
+    }
+    for refused in ["no URL".into(), silent().url()] {
+        assert!(!judged(probe.attempt("post", refused.into()).await).0);
+    }
+}
+
+#[tokio::test]
+async fn wasi_http_keeps_to_each_time_out() {
+    let (mute, mut probe) = (TcpListener::bind("127.0.0.1:0").unwrap(), probe().await);
+    let (mute, stalling) = (mute.local_addr().unwrap(), answering("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"));
+    // Less than connecting may take by default.
+    probe.timeout = Some(Duration::from_secs(9));
+    for (url, timeouts, error, is_unknown) in [
+        (format!("https://{mute}"), json!([50, null, null]), "ErrorCode::ConnectionTimeout", false),
+        (format!("http://{mute}"), json!([null, 50, null]), "ErrorCode::ConnectionReadTimeout", true),
+        (stalling, json!([null, null, 50]), "ErrorCode::ConnectionReadTimeout", true),
+    ] {
+        probe.grants = granting(&[&url]);
+        let input = Json::of(&json!({ "url": url, "timeouts": timeouts })).unwrap();
+        let (unknown, fault) = judged(probe.attempt("exchange", input).await);
+        assert_eq!((unknown, &*fault.message), (is_unknown, error), "{timeouts}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_never_completes_a_connection_was_sent_nothing() {
+    let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", mute.local_addr().unwrap());
+    let (unknown, fault) = judged(Web::new(granting(&[&url])).get(url).await);
+    assert!(!unknown && fault.name == "http-failed" && fault.message.contains("timed out"), "{fault}");
+}
+
+#[tokio::test]
+async fn an_upload_that_a_trap_cuts_short_does_not_end_as_if_whole() {
+    let (listener, mut probe) = (TcpListener::bind("127.0.0.1:0").unwrap(), probe().await);
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        assert!(stream.by_ref().lines().any(|line| line.unwrap() == "half"));
+        stream.get_mut().write_all(&Site::response("200 OK|Connection: close", "")).unwrap();
+        stream.lines().map_while(Result::ok).collect::<Vec<_>>()
+    });
+    probe.grants = granting(&[&url]);
+    assert_eq!(probe.fault("exchange", json!({ "url": url, "traps": true })).await.name, "trap");
+    let rest = tokio::task::spawn_blocking(|| server.join().unwrap()).await.unwrap();
+    assert!(rest.is_empty(), "{rest:?}");
 }
 
 #[tokio::test]

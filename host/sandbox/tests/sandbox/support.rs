@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use sprag_sandbox::{Component, Error, Options, Sandbox};
 use sprag_types::{
-    Call, Fault, Grants, Host, Json, Level, Limits, Name, Secret, SecretSource, Session, StepInfo, Variables,
+    Call, Failure, Fault, Grants, Host, Json, Level, Limits, Name, Secret, SecretSource, Session, StepInfo, Variables,
 };
 use tokio::sync::Notify;
 
@@ -144,11 +144,16 @@ impl Plugin {
         Self::new(load(sandbox, std::fs::read(path).unwrap()).await.unwrap())
     }
 
-    pub fn call_json(&self, name: &str, input: Json) -> impl Future<Output = Result<Json, Fault>> + use<> {
+    pub fn attempt(&self, name: &str, input: Json) -> impl Future<Output = Result<Json, Failure>> + use<> {
         let activity =
             self.component.activity("guest", name, Arc::new(self.grants.clone().into()), self.limits.clone().into());
         let call = Call { input, timeout: self.timeout, host: self.host.clone() };
-        async move { activity.call(call).await.map_err(sprag_types::Failure::into_fault) }
+        async move { activity.call(call).await }
+    }
+
+    pub fn call_json(&self, name: &str, input: Json) -> impl Future<Output = Result<Json, Fault>> + use<> {
+        let attempt = self.attempt(name, input);
+        async { attempt.await.map_err(Failure::into_fault) }
     }
 
     pub fn call(&self, name: &str, input: Value) -> impl Future<Output = Result<Value, Fault>> + use<> {

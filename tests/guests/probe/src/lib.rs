@@ -17,7 +17,8 @@ sprag_guest::export!(
     state::get, state::set, state::delete, state::scan, state::increment,
     misbehave::panic, misbehave::exit, misbehave::recurse, misbehave::spin, misbehave::sleep, misbehave::hog,
     misbehave::try_hog, misbehave::large, misbehave::handles,
-    outside::http, outside::long_request, outside::socket, outside::file, outside::shuffle, outside::hold, outside::environment;
+    outside::http, outside::exchange, outside::post, outside::long_request,
+    outside::socket, outside::file, outside::shuffle, outside::hold, outside::environment;
     settings = ["region"],
 );
 

@@ -7,11 +7,12 @@ use std::{
     net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket},
 };
 
-use sprag_guest::{Value, activity, data, json};
+use sprag_guest::{Fault, Value, activity, data, json};
 use wasip2::http::{
     outgoing_handler,
-    types::{ErrorCode, Fields, Method, OutgoingRequest, Scheme},
+    types::{ErrorCode, Fields, Method, OutgoingRequest, RequestOptions, Scheme},
 };
+use wasip2::io::streams::StreamError;
 
 fn outcome<T>(result: Result<T, impl Debug>) -> String {
     result.map_or_else(|error| format!("{error:?}"), |_| "ok".into())
@@ -38,6 +39,61 @@ pub fn http(Port { host, port }: Port) -> String {
         response.get().expect("it is ready").expect("it is taken once")
     };
     outcome(send())
+}
+
+#[data]
+#[derive(Default)]
+#[serde(default)]
+pub struct Exchange {
+    url: String,
+    /// In milliseconds, for connecting, for the first byte and between bytes.
+    timeouts: [Option<u64>; 3],
+    /// Whether it traps once it has the head of the response, with its own body unfinished.
+    traps: bool,
+}
+
+/// Sends a request through `wasi:http`, reads the response, and returns a fault that says how that went.
+#[activity]
+pub fn exchange(Exchange { url, timeouts, traps }: Exchange) -> sprag_guest::Result<()> {
+    let send = || -> Result<_, ErrorCode> {
+        let (request, options) = (OutgoingRequest::new(Fields::new()), RequestOptions::new());
+        let (scheme, authority) = url.split_once("://").expect("an origin");
+        let [connect, first_byte, between_bytes] = timeouts.map(|it| it.map(|it| it * 1_000_000));
+        (request.set_method(&Method::Post))
+            .and(request.set_scheme(Some(if scheme == "http" { &Scheme::Http } else { &Scheme::Https })))
+            .and(request.set_authority(Some(authority)))
+            .and(request.set_path_with_query(Some("/")))
+            .and(options.set_connect_timeout(connect))
+            .and(options.set_first_byte_timeout(first_byte))
+            .and(options.set_between_bytes_timeout(between_bytes))
+            .expect("a valid request");
+        let upload = traps.then(|| request.body().expect("it is taken once"));
+        let pending = outgoing_handler::handle(request, Some(options))?;
+        if let Some(upload) = &upload {
+            upload.write().expect("it is taken once").blocking_write_and_flush(b"half").expect("it is open");
+        }
+        pending.subscribe().block();
+        assert!(!traps);
+        let response = pending.get().expect("it is ready").expect("it is taken once")?;
+        let body = response.consume().expect("it is taken once");
+        let stream = body.stream().expect("it is taken once");
+        loop {
+            match stream.blocking_read(1024) {
+                Ok(_) => {}
+                Err(StreamError::Closed) => return Ok(()),
+                Err(StreamError::LastOperationFailed(error)) => {
+                    return Err(wasip2::http::types::http_error_code(&error).unwrap_or(ErrorCode::HttpProtocolError));
+                }
+            }
+        }
+    };
+    Err(Fault::new("exchanged", outcome(send())))
+}
+
+/// Sends a request through the SDK, and passes on its fault.
+#[activity]
+pub fn post(url: String) -> sprag_guest::Result<()> {
+    sprag_guest::http::Request::new("POST", url).send().map(drop)
 }
 
 /// Gives a request that it never sends a method and an authority of this length, and returns whether each was taken.
