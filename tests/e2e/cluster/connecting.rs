@@ -30,6 +30,8 @@ fn postgres_that_cannot_be_used_is_told_with_the_cause() {
         (format!("{url}_nowhere"), "does not exist"),
         (format!("{url}?user=guest&password=hunter2"), "permission denied for schema public"),
         (format!("{url}?sslmode=require"), "does not support TLS"),
+        // The system resolves this to 127.0.0.1, but to Sprag it is a name like any other.
+        (url.replace("127.0.0.1", "127.1"), "TLS is required beyond loopback, unless the URL has sslmode=disable"),
         (format!("{url}?sslmode=sure"), "sslmode is disable, allow"),
     ] {
         let said = refusal(&project, &url).unwrap();
@@ -37,8 +39,22 @@ fn postgres_that_cannot_be_used_is_told_with_the_cause() {
     }
     assert_eq!(database.query("SELECT count(*) FROM pg_class WHERE relname LIKE 'sprag%'"), "0");
     assert_eq!(refusal(&project, &url), None);
+    assert_eq!(refusal(&project, &(url.replace("127.0.0.1", "127.1") + "?sslmode=prefer")), None);
     database.query("UPDATE sprag_format SET version = 99");
     assert!(refusal(&project, &url).unwrap().contains("upgrade Sprag"));
+}
+
+#[test]
+fn of_several_hosts_postgres_is_used_on_the_one_that_takes_writes() {
+    let standby = Postgres::start(&std::env::temp_dir(), "default_transaction_read_only = on");
+    let primary = Postgres::start(&std::env::temp_dir(), "fsync = off");
+    let frozen = TcpListener::bind("127.0.0.1:0").unwrap();
+    let others = format!("@{},127.0.0.1:{},", frozen.local_addr().unwrap(), standby.port);
+    let url = Postgres::url_at(primary.port).replace('@', &others) + "?connect_timeout=3";
+    let project = on(&url, Project::new(&[ECHO]));
+    project.sprag("run echo").exits(0).says("`fsync` is off");
+    drop((primary, frozen));
+    assert!(refusal(&project, &url).unwrap().contains("does not allow writes"));
 }
 
 #[test]
@@ -87,6 +103,8 @@ fn sslmode_means_to_postgres_what_it_does_to_libpq() {
             "{options}: {said:?}"
         );
     }
+    let unencrypted = on(&format!("{by_address}user=plain"), Project::new(&[ECHO]));
+    unencrypted.sprag("run echo").exits(0).says("is used without TLS");
     project.write(".postgresql/root.crt", fs::read(project.path("ca.pem")).unwrap());
     assert_eq!(refusal(&project, &format!("{by_name}sslmode=verify-full")), None);
     on(&database.socket_url(), project).with_env("PGSSLMODE", "require").sprag("run echo").exits(0);

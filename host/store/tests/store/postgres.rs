@@ -154,6 +154,29 @@ async fn a_missing_privilege_is_named_and_nothing_is_half_created() {
 }
 
 #[tokio::test]
+async fn a_connection_commits_synchronously_and_has_no_time_outs_whatever_its_defaults() {
+    for (default, used) in
+        [("off", "on"), ("local", "on"), ("remote_write", "on"), ("on", "on"), ("remote_apply", "remote_apply")]
+    {
+        let (schema, administrator) = (namespace(), administrator().await);
+        administrator.batch_execute(&format!("CREATE SCHEMA {schema}; SET search_path = {schema}")).await.unwrap();
+        let limits = ["statement", "lock", "idle_session", "idle_in_transaction_session"];
+        let limits = limits.map(|it| format!("%20-c{it}_timeout%3D1h")).concat();
+        let url = url_with(&format!("options=-csearch_path%3D{schema}%20-csynchronous_commit%3D{default}{limits}"));
+        let db = open(PostgresStore::connect(&url, "sprag").await.unwrap()).await;
+        // Only what the session itself has set is safe from a reload.
+        let check = format!(
+            "CREATE FUNCTION pinned() RETURNS text LANGUAGE sql AS $$
+                 SELECT string_agg(setting, ' ' ORDER BY name) FROM pg_settings WHERE source = 'session'
+                 AND (name = 'synchronous_commit' OR name ~ '^(statement|lock|idle_.*)_timeout$') $$;
+             ALTER TABLE sprag_rows ADD CHECK (pinned() IS NOT DISTINCT FROM '0 0 0 0 {used}') NOT VALID"
+        );
+        administrator.batch_execute(&check).await.unwrap();
+        save(&db, "a", "1").await.expect(default);
+    }
+}
+
+#[tokio::test]
 async fn errors_name_the_cause_and_never_the_password() {
     // A listener that hangs up on everyone.
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
@@ -164,6 +187,7 @@ async fn errors_name_the_cause_and_never_the_password() {
         (format!("postgres://me:x@hunter2@{address}/shop"), "sprag", "percent-encode".into()),
         (format!("postgres://me@{address}/shop?hunter2=1"), "sprag", "percent-encode".into()),
         (format!("postgres://me:hunter2@{address}/shop"), "", "a namespace must".into()),
+        (format!("host=127.0.0.1 port={} password=hunter2", address.port()), "sprag", "write it as postgres://".into()),
         (url_with("password=hunter2&user=nobody_by_this_name"), "sprag", "nobody_by_this_name".into()),
     ] {
         let error = PostgresStore::connect(&url, namespace).await.err().unwrap();

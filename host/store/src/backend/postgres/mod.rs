@@ -71,6 +71,10 @@ impl Session {
         let (judge, getter, scanner) = server
             .within_time(Box::pin(async {
                 schema::prepare(server, &writer).await?;
+                let unsynced = writer.query_typed("SELECT WHERE current_setting('fsync') = 'off'", &[]).await;
+                if !unsynced.map_err(|error| server.error(error))?.is_empty() {
+                    tracing::warn!("{}: `fsync` is off, so a power cut can lose what was acknowledged", server.place);
+                }
                 let judge = async { writer.prepare(batch::JUDGE).await.map_err(|error| server.error(error)) };
                 tokio::try_join!(judge, Getter::connect(server, ended.clone()), Scanner::connect(server, ended.clone()))
             }))

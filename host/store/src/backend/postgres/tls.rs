@@ -1,6 +1,7 @@
-//! `sslmode` and the options beside it, as libpq means them.
+//! `sslmode` and the options beside it, as libpq means them. Only the default is stricter.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,11 +22,20 @@ pub const OPTIONS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 pub struct Tls {
     /// Each is tried if the server turns down the one before.
     pub attempts: &'static [SslMode],
+    /// Whether it requires TLS though nobody has asked for that.
+    pub is_required_by_default: bool,
     pub connector: MakeRustlsConnect,
 }
 
+/// Beyond this machine, libpq's `prefer` would let a failed handshake leave everything in the clear.
+fn default_mode(host: &str) -> &'static str {
+    let is_loopback = host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
+    if is_loopback || host.eq_ignore_ascii_case("localhost") { "prefer" } else { "require" }
+}
+
 impl Tls {
-    pub fn new(options: &BTreeMap<String, String>) -> Result<Tls, String> {
+    /// `host` is the name or address that is connected to, and `None` a Unix socket.
+    pub fn new(options: &BTreeMap<String, String>, host: Option<&str>) -> Result<Tls, String> {
         let option = |name: &str| {
             options
                 .get(name)
@@ -37,8 +47,10 @@ impl Tls {
             |file| std::env::home_dir().map(|home| home.join(".postgresql").join(file)).filter(|it| it.exists());
         let file = |name, file| option(name).map(PathBuf::from).or_else(|| usual(file));
         let trusts_system = option("sslrootcert").is_some_and(|root| root == "system");
-        let mode = option("sslmode").unwrap_or(if trusts_system { "verify-full" } else { "prefer" }.into());
-        let attempts: &[SslMode] = match &*mode {
+        let given = option("sslmode").or_else(|| trusts_system.then(|| "verify-full".into()));
+        let mode = given.as_deref().unwrap_or(host.map_or("disable", default_mode));
+        let is_required_by_default = given.is_none() && mode == "require";
+        let attempts: &[SslMode] = match mode {
             _ if trusts_system && mode != "verify-full" => {
                 return Err("sslrootcert=system needs sslmode=verify-full".into());
             }
@@ -77,7 +89,8 @@ impl Tls {
             (None, _) => config.with_no_client_auth(),
         };
         config.alpn_protocols = vec![b"postgresql".into()];
-        Ok(Tls { attempts, connector: MakeRustlsConnect::new(config) })
+        let attempts = if host.is_some() { attempts } else { &[SslMode::Disable] };
+        Ok(Tls { attempts, is_required_by_default, connector: MakeRustlsConnect::new(config) })
     }
 }
 
@@ -138,5 +151,20 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::default_mode;
+
+    #[test]
+    fn only_loopback_may_go_without_tls_by_default() {
+        for host in ["localhost", "LOCALHOST", "127.0.0.1", "127.8.0.1", "::1", "::ffff:127.0.0.1"] {
+            assert_eq!(default_mode(host), "prefer", "{host}");
+        }
+        for host in ["db", "localhost.example.com", "127.0.0.1.example.com", "10.0.0.1", "2001:db8::1"] {
+            assert_eq!(default_mode(host), "require", "{host}");
+        }
     }
 }
