@@ -64,6 +64,17 @@ fn an_archived_instance_is_still_shown_and_its_id_stays_taken() {
     });
 }
 
+#[test]
+fn on_postgres_every_node_has_the_data_that_one_has_archived_into_its_own_folder() {
+    let settings = own_namespace() + "\n[archive]\nafter = '0s'";
+    let [one, other] =
+        [(); 2].map(|()| Project::new(&[KEPT]).with_env("SPRAG_STORE", &postgres_url()).with_settings(&settings));
+    one.sprag("run kept --id a --input 12345678901234567890123").exits(0);
+    one.sprag("archive").exits(0).shows("archived 1");
+    assert_eq!(lines(&one.path(".sprag/archive")).len(), 1);
+    other.sprag("show a").exits(0).shows("archived yes").shows("output 12345678901234567890123");
+}
+
 fn kill_during_passes(settings: &str, store: &str) {
     const COUNT: u64 = 1500;
     let settings = format!("{}\n[archive]\nafter = '0s'\nbatch = 40\n{settings}", own_namespace());
@@ -152,11 +163,10 @@ fn a_failed_pass_sends_a_mail_to_mailpit() {
     let failed = project.sprag("archive");
     assert!(!failed.exits(1).says("archive.create-folder").stderr.contains("hunter2"));
     assert_eq!(project.items("list").len(), 1);
-    let mail = mails().unwrap()[0].take();
-    assert_eq!(
-        (&mail["From"]["Address"], &mail["To"][1]["Address"]),
-        (&json!("sprag@example.com"), &json!("night@example.com"))
-    );
+    let sent = mails().unwrap();
+    let (mail, mut to) = (&sent[0], [0, 1].map(|index| sent[index]["To"][0]["Address"].as_str().unwrap()));
+    to.sort();
+    assert_eq!((&mail["From"]["Address"], to), (&json!("sprag@example.com"), ["night@example.com", "ops@example.com"]));
     assert!(
         mail["Subject"].to_string().contains("archiving failed")
             && mail["Snippet"].to_string().contains("does not exist"),
@@ -165,5 +175,5 @@ fn a_failed_pass_sends_a_mail_to_mailpit() {
 
     let project = project.with_settings("notify-on-failure = false\ndelete-on-failure = true");
     project.sprag("archive").exits(1).says("1 deleted unarchived");
-    assert_eq!((project.items("list").len(), mails().unwrap().as_array().unwrap().len()), (0, 1));
+    assert_eq!((project.items("list").len(), mails().unwrap().as_array().unwrap().len()), (0, 2));
 }

@@ -3,6 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
+use lettre::message::Mailbox;
 use sprag_engine::{Archive, ArchiveHost};
 
 use crate::{
@@ -22,6 +24,7 @@ pub(crate) fn of(project: &Project) -> Archive {
         history,
         elsewhere,
         data,
+        folder_is_private: folder.starts_with(project.data_dir()),
         folder,
         create_folder,
         batch,
@@ -49,9 +52,13 @@ impl ArchiveHost for Project {
             "In the project {}, {failure}.\n\nThe next pass tries again, and `sprag archive` runs one now.\n",
             dir.display()
         );
-        if let Err(error) = mail.send(Mail { to: admin.0.clone(), subject, text }, None, Duration::from_secs(30)).await
-        {
-            tracing::error!(%error, "the administrator cannot be told by mail");
-        }
+        // A mail for each, as a server refuses a whole mail for one address.
+        let tell = async |to: &Mailbox| {
+            let notice = Mail { to: vec![to.clone()], subject: subject.clone(), text: text.clone() };
+            if let Err(error) = mail.send(notice, None, Duration::from_secs(30)).await {
+                tracing::error!(%error, "the administrator {to} cannot be told by mail");
+            }
+        };
+        join_all(admin.0.iter().map(tell)).await;
     }
 }

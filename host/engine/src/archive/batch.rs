@@ -31,7 +31,7 @@ impl Pass<'_> {
             others.put_out_all_others().await?;
             own.confirm().await?;
         }
-        let folder = Folder::new(settings, node.realm().await?);
+        let folder = Folder::new(settings, node.realm().await?, node.is_in_cluster());
         folder.recover(&db).await?;
         let mut new = Vec::new();
         for instance in batch {

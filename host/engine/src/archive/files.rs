@@ -35,7 +35,7 @@ pub(super) struct DataFile {
 }
 
 /// Where an instance's line is.
-#[derive(Clone, Copy, Encode, Decode)]
+#[derive(Encode, Decode)]
 pub(super) struct Place {
     #[n(0)]
     pub file: DataFile,
@@ -44,6 +44,9 @@ pub(super) struct Place {
     offset: u64,
     #[n(2)]
     line: usize,
+    /// The line itself, for nodes that do not have the file.
+    #[n(3)]
+    copy: Option<String>,
 }
 
 impl DataFile {
@@ -79,6 +82,9 @@ impl Place {
     pub async fn read(self, folder: &Path) -> Result<Option<Instance>> {
         let path = self.file.path(folder);
         on_disk(&path.clone(), move || {
+            if let Some(line) = self.copy {
+                return Ok(serde_json::from_str(&line)?);
+            }
             let Some(mut file) = unless_missing(File::open(path))? else { return Ok(None) };
             file.seek(SeekFrom::Start(self.offset))?;
             // The whole member is read, as its checksum comes last.
@@ -94,13 +100,19 @@ impl Place {
 pub(super) struct Folder {
     path: PathBuf,
     may_create: bool,
+    copies_lines: bool,
     /// Ends the names of this store's unfinished files, as projects can share a folder.
     partial: String,
 }
 
 impl Folder {
-    pub fn new(settings: &Archive, realm: Key) -> Self {
-        Self { path: settings.folder.clone(), may_create: settings.create_folder, partial: format!(".{realm}.partial") }
+    pub fn new(settings: &Archive, realm: Key, is_in_cluster: bool) -> Self {
+        Self {
+            path: settings.folder.clone(),
+            may_create: settings.create_folder,
+            copies_lines: is_in_cluster && settings.folder_is_private,
+            partial: format!(".{realm}.partial"),
+        }
     }
 
     fn partial(&self, file: DataFile) -> PathBuf {
@@ -143,7 +155,7 @@ impl Folder {
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
             let mut out = options.write(true).create_new(true).open(folder.partial(file))?;
-            let places = write_members(&mut out, file, &instances)?;
+            let places = write_members(&mut out, file, &instances, folder.copies_lines)?;
             out.sync_all().and_then(|()| sync_dir(&folder.path)).map(|()| places)
         };
         on_disk(&self.path, write).await
@@ -160,17 +172,17 @@ impl Folder {
     }
 }
 
-fn write_members(out: &mut File, file: DataFile, instances: &[Instance]) -> io::Result<Vec<Place>> {
-    let (mut places, mut lines, mut next) = (Vec::new(), Vec::new(), Place { file, offset: 0, line: 0 });
+fn write_members(out: &mut File, file: DataFile, instances: &[Instance], copies_lines: bool) -> io::Result<Vec<Place>> {
+    let (mut places, mut lines, mut offset, mut line) = (Vec::new(), String::new(), 0, 0);
     for instance in instances {
-        places.push(next);
-        serde_json::to_writer(&mut lines, instance)?;
-        lines.push(b'\n');
-        next.line += 1;
+        let text = serde_json::to_string(instance)?;
+        lines.extend([&text, "\n"]);
+        places.push(Place { file, offset, line, copy: copies_lines.then_some(text) });
+        line += 1;
         if lines.len() >= MEMBER_BYTES || places.len() == instances.len() {
             let mut member = GzEncoder::new(&mut *out, Compression::new(3));
-            member.write_all(&lines)?;
-            next = Place { file, offset: member.finish()?.stream_position()?, line: 0 };
+            member.write_all(lines.as_bytes())?;
+            (offset, line) = (member.finish()?.stream_position()?, 0);
             lines.clear();
         }
     }

@@ -39,6 +39,8 @@ pub struct Archive {
     pub data: bool,
     /// Where those are.
     pub folder: PathBuf,
+    /// Whether other nodes cannot be expected to see that folder. In a cluster, the records then keep the data too.
+    pub folder_is_private: bool,
     /// Whether a missing folder is created, rather than a failure.
     pub create_folder: bool,
     /// How many instances are archived together.

@@ -51,6 +51,7 @@ impl Site {
             elsewhere: false,
             data: true,
             folder: folder.path().join("archive"),
+            folder_is_private: true,
             create_folder: true,
             batch: 1000.try_into().unwrap(),
             delete_on_failure: false,

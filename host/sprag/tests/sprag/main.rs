@@ -7,6 +7,7 @@ mod config;
 mod files;
 mod grants;
 mod installing;
+mod mail;
 mod manual;
 mod natives;
 mod running;

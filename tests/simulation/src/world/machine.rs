@@ -244,6 +244,7 @@ fn archive() -> Archive {
         elsewhere: false,
         data: false,
         folder: Default::default(),
+        folder_is_private: false,
         create_folder: false,
         batch: std::num::NonZeroU32::MAX,
         delete_on_failure: false,
