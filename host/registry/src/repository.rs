@@ -7,7 +7,7 @@ use reqwest::{
     Method, Response, StatusCode,
     header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LINK, LOCATION},
 };
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 use tokio::sync::{Mutex, OnceCell};
@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::{
     Caused, Digest, Reference,
-    artifact::{self, Descriptor, INDEX, MANIFEST},
+    artifact::{self, Descriptor, INDEX, Image, MANIFEST},
     login::Login,
     transport::Transport,
 };
@@ -138,16 +138,26 @@ impl Repository {
     }
 
     pub async fn tags(&self) -> Caused<Vec<String>> {
-        let pages = self.pages::<Tags>("tags/list?n=1000").await?.ok_or("there is no such repository")?;
-        Ok(pages.into_iter().filter_map(|page| page.tags).flatten().collect())
+        let first = self.get(self.url("tags/list?n=1000")?).await?.ok_or("there is no such repository")?;
+        let mut tags = Vec::new();
+        for page in self.pages(first).await? {
+            tags.extend(artifact::parse::<Tags>("the registry's list", &page)?.tags.unwrap_or_default());
+        }
+        Ok(tags)
     }
 
     /// The descriptors of the manifests whose subject this is.
     pub async fn referrers(&self, subject: Digest) -> Caused<Vec<Value>> {
-        match self.pages::<Index>(&format!("referrers/{subject}")).await? {
-            Some(pages) => Ok(pages.into_iter().filter_map(|page| page.manifests).flatten().collect()),
-            None => self.tagged_referrers(subject).await,
+        let first = self.send(Method::GET, self.url(&format!("referrers/{subject}"))?, None).await?;
+        // A registry without this API should say 404. Some say one of these, and some answer with a web page.
+        if !matches!(first.status().as_u16(), 400 | 404..=406) {
+            let pages = self.pages(self.success(first).await?).await?;
+            let lists = pages.iter().map(|page| serde_json::from_slice::<Index>(page).ok()?.manifests);
+            if let Some(lists) = lists.collect::<Option<Vec<_>>>() {
+                return Ok(lists.concat());
+            }
         }
+        self.tagged_referrers(subject).await
     }
 
     /// A registry without the referrers API has them in an index, under a tag that clients keep up.
@@ -174,16 +184,21 @@ impl Repository {
         self.expect(Method::PUT, self.url(&format!("manifests/{target}"))?, Some((media_type, manifest))).await
     }
 
-    pub async fn put_referrer(&self, subject: Digest, artifact_type: &str, manifest: Bytes) -> Caused<()> {
+    pub async fn put_referrer(&self, subject: Digest, image: &Image) -> Caused<()> {
+        let manifest = artifact::write(image)?;
         let Descriptor { digest, size, .. } = Descriptor::of(MANIFEST, &manifest);
         if self.put_manifest(&digest.to_string(), MANIFEST, manifest).await?.headers().contains_key("oci-subject") {
             return Ok(());
         }
         let mut all = self.tagged_referrers(subject).await?;
         all.retain(|other| other["digest"] != digest.to_string());
-        all.push(
-            serde_json::json!({ "mediaType": MANIFEST, "digest": digest, "size": size, "artifactType": artifact_type }),
-        );
+        all.push(serde_json::json!({
+            "mediaType": MANIFEST,
+            "digest": digest,
+            "size": size,
+            "artifactType": image.artifact_type,
+            "annotations": image.annotations,
+        }));
         let index = serde_json::json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": all });
         self.put_manifest(&format!("sha256-{}", subject.hex()), INDEX, index.to_string().into()).await.map(drop)
     }
@@ -192,19 +207,20 @@ impl Repository {
         self.base.join(path).map_err(|error| error.to_string())
     }
 
-    async fn pages<T: DeserializeOwned>(&self, path: &str) -> Caused<Option<Vec<T>>> {
-        let (mut pages, mut size, mut next) = (Vec::new(), 0, Some(self.url(path)?));
-        while let Some(url) = next {
-            let Some(response) = self.get(url).await? else { return Ok(None) };
-            next = next_page(&response);
+    /// The first page of a list, and all that follow it.
+    async fn pages(&self, mut response: Response) -> Caused<Vec<Bytes>> {
+        let (mut pages, mut size) = (Vec::new(), 0);
+        loop {
+            let next = next_page(&response);
             let page = self.transport.read(response, SMALL).await?;
             size += page.len();
-            pages.push(artifact::parse("the registry's list", &page)?);
+            pages.push(page);
             if size > LIST || pages.len() > PAGES {
                 return Err("the registry's list is too long".into());
             }
+            let Some(next) = next else { return Ok(pages) };
+            response = self.expect(Method::GET, next, None).await?;
         }
-        Ok(Some(pages))
     }
 
     async fn get(&self, url: Url) -> Caused<Option<Response>> {

@@ -130,7 +130,7 @@ pub(crate) async fn put(
     (image.artifact_type, image.subject) = (Some(BUNDLE.into()), Some(subject.clone()));
     let annotations = [("content", "dsse-envelope"), ("predicateType", PREDICATE)];
     image.annotations = annotations.map(|(key, value)| (format!("dev.sigstore.bundle.{key}"), value.into())).into();
-    repository.put_referrer(subject.digest, BUNDLE, artifact::write(&image)?).await?;
+    repository.put_referrer(subject.digest, &image).await?;
 
     let identity = json!({ "docker-reference": format!("{}/{}", reference.host, reference.repository) });
     let critical =

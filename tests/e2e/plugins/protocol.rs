@@ -146,6 +146,37 @@ fn signatures_go_through_the_referrers_api_where_there_is_one() {
 }
 
 #[test]
+fn signatures_go_under_a_tag_however_a_registry_lacks_the_referrers_api() {
+    for (status, page) in [("400 No", ""), ("406 No", ""), ("200 OK", "<html>"), ("200 OK", "{}")] {
+        let stored = Mutex::new(BTreeMap::<String, String>::new());
+        let site = registry(move |heard| {
+            let (mut stored, (method, path)) = (stored.lock().unwrap(), heard.line.split_once(' ').unwrap());
+            let name = path.rsplit(['/', '=']).next().unwrap().replace("%3A", ":");
+            Some(match method {
+                "HEAD" if name == Digest::of(&numbered(1)).to_string() => Site::response("200 OK", ""),
+                "POST" => Site::response("202 Accepted|Location: /upload", ""),
+                "PUT" => {
+                    stored.extend((!name.ends_with(".sig")).then(|| (name, heard.body.clone())));
+                    Site::response("201 Created", "")
+                }
+                "GET" if path.contains("/referrers/") => Site::response(status, page),
+                "GET" if stored.contains_key(&name) => Site::response("200 OK", &stored[&name]),
+                "GET" if path.contains("/blobs/") => return None,
+                _ => Site::response("404 Not Found", ""),
+            })
+        });
+        let (project, plugin) = (user(&[GET]), at(&site, "number:1"));
+        project.write("n.wasm", numbered(1));
+        project.sprag("plugin keygen acme").exits(0);
+        project.sprag(&format!("plugin push n.wasm {plugin} --key acme.key")).exits(0);
+        let index = site.heard().into_iter().find(|it| it.header("content-type").contains("image.index")).unwrap();
+        let index: Value = serde_json::from_str(&index.body).unwrap();
+        assert_eq!(index["manifests"][0]["annotations"]["dev.sigstore.bundle.content"], "dsse-envelope");
+        project.with_settings("[trust]\nkeys = ['acme.pub']").sprag(&format!("plugin add {plugin}")).exits(0);
+    }
+}
+
+#[test]
 fn what_is_stalled_oversized_or_endless_is_refused() {
     let component = numbered(1);
     let site = registry(move |heard| {
