@@ -3,6 +3,7 @@
 use std::{io::ErrorKind, net::TcpListener, thread};
 
 use serde_json::json;
+use sprag_test_guests::Site;
 use sprag_tests::{Client, Project, Running, Signal, eventually};
 
 use crate::{ECHO, LISTEN};
@@ -85,6 +86,17 @@ fn a_server_that_breaks_off_or_is_something_else_is_a_failure() {
         drop(stream);
         running.finish().exits(1).says(complaint);
     }
+}
+
+#[test]
+fn the_stored_token_is_not_sent_to_just_any_server() {
+    let (project, site) = (Project::new(&[]), Site::new(|_| Site::response("200 OK", "1")));
+    project.serve().stop();
+    // The system resolves the second to 127.0.0.1, but to Sprag it is a name like any other.
+    for host in ["127.0.0.1", "127.1"] {
+        project.sprag(&format!("state get a b --server http://{host}:{}", site.port)).exits(0);
+    }
+    assert_eq!(Vec::from_iter(site.heard().iter().map(|it| it.header("authorization").is_empty())), [false, true]);
 }
 
 #[test]

@@ -16,7 +16,10 @@ use sprag::{Completion, Drain, Duty, Engine, Json, Page, SoftStop, Status};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::{local::Local, remote::Remote};
+use self::{
+    local::Local,
+    remote::{Remote, may_get_stored_token},
+};
 use crate::{
     exit::{Failure, Result},
     print, project,
@@ -69,13 +72,11 @@ impl Client {
     /// Reaches `server`, or else the project's running server, or else its store.
     pub async fn connect(server: Option<&str>, need: Need) -> Result<Self> {
         let token = std::env::var("SPRAG_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
-        let found = match server {
-            Some(url) => Some((url.to_owned(), None)),
-            None => Record::find(project::data_dir()).map(|(record, url)| (url, Some(record))),
-        };
-        if let Some((url, record)) = found {
-            let token = token.or_else(|| sprag_server::stored_admin_token(project::data_dir()));
-            return Self::new(Way::Remote(Remote::new(&url, token, record)?), need);
+        let (record, own) = Record::find(project::data_dir()).unzip();
+        if let Some(url) = server.or(own.as_deref()) {
+            let stored = || sprag_server::stored_admin_token(project::data_dir());
+            let token = token.or_else(|| may_get_stored_token(url, own.as_deref()).then(stored)?);
+            return Self::new(Way::Remote(Remote::new(url, token, record.filter(|_| server.is_none()))?), need);
         }
         let local = |engine| Self::new(Way::Local(Local::new(engine, token.clone())), need);
         match need {

@@ -1,6 +1,6 @@
 //! A server in another process.
 
-use std::{error::Error, path::PathBuf, time::Duration};
+use std::{error::Error, net::IpAddr, path::PathBuf, time::Duration};
 
 use axum::body::Body;
 use http::{HeaderValue, Response, Uri, header, uri::Authority};
@@ -39,6 +39,17 @@ enum Route {
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+/// Whether `url` is that of the project's `own` server, or on this machine. A slip in it must not give the token away.
+pub fn may_get_stored_token(url: &str, own: Option<&str>) -> bool {
+    let is_loopback = |host: &str| {
+        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+    };
+    own == Some(url.trim_end_matches('/'))
+        || url.starts_with("unix:")
+        || url.parse::<Uri>().is_ok_and(|uri| uri.host().is_some_and(is_loopback))
+}
 
 impl Remote {
     pub fn new(url: &str, token: Option<String>, record: Option<Record>) -> Result<Self> {
@@ -88,5 +99,27 @@ impl Remote {
             return Err("the server has stopped".into());
         }
         Ok(stream)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_get_stored_token;
+
+    #[test]
+    fn the_stored_token_stays_with_the_projects_server_and_this_machine() {
+        let may = |url| may_get_stored_token(url, Some("https://10.0.0.1:7420"));
+        for url in ["https://10.0.0.1:7420/", "127.0.0.1:80", "http://[::1]:1/api", "http://LocalHost", "unix:/run/a"] {
+            assert!(may(url), "{url}");
+        }
+        for url in [
+            "http://10.0.0.1:7420",
+            "https://10.0.0.1:7421",
+            "https://localhost.example.com",
+            "https://localhost@example.com",
+            "https://example.com/127.0.0.1",
+        ] {
+            assert!(!may(url), "{url}");
+        }
     }
 }
