@@ -42,6 +42,7 @@ properties:
               additionalProperties: false
               properties:
                 hmac-sha256: { description: The header with the body's signature., type: string }
+                header: { description: The header with the secret itself., type: string }
                 secret: { type: object, properties: { env: { type: string }, file: { type: string } } }
   mode: { description: Whether it is one transaction or a chain of them., enum: [auto, stateless, stateful] }
   persistence: { description: When its instances are stored., enum: [always, never, on-overflow] }

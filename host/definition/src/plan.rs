@@ -432,4 +432,6 @@ pub enum Verify {
     Process,
     /// The header with this name has the HMAC-SHA256 of the body, under this key.
     HmacSha256(Name, SecretSource),
+    /// The header with this name has this secret itself.
+    Header(Name, SecretSource),
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use hmac::{Hmac, Mac};
 use http::{HeaderMap, Request, header};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use sprag_definition::{Plans, Source, Trigger, Verify};
 
 use crate::{Bytes, Diagnostic, Engine, EngineError, Instance, Json, Name, SecretSource, Start, blocking, secrets};
@@ -14,7 +14,7 @@ impl Engine {
     /// Verifies a request to the webhook `name`, and starts its process with `{headers, query, body}`. Returns the
     /// instance once it has replied, ended or stopped, or after `wait`.
     ///
-    /// A wrong signature is [`EngineError::Forbidden`].
+    /// A wrong signature or secret is [`EngineError::Forbidden`].
     ///
     /// ```
     /// # sprag_doc_shop::example! { engine =>
@@ -25,18 +25,26 @@ impl Engine {
     pub async fn webhook(&self, name: &str, request: Request<Bytes>, wait: Duration) -> Result<Instance, EngineError> {
         let (process, verify) = self.find_webhook(name).await?;
         let (mut head, body) = request.into_parts();
-        if let Verify::HmacSha256(header, source) = verify {
+        let is_signature = matches!(verify, Verify::HmacSha256(..));
+        if let Verify::HmacSha256(header, source) | Verify::Header(header, source) = verify {
             let dir = self.0.linker.dir().to_owned();
             let key = blocking(move || secrets::read(&source, &dir)).await.map_err(|why| {
                 tracing::error!(webhook = name, "a request cannot be verified: {why}");
                 EngineError::Unavailable("the webhook's secret is not set".into())
             })?;
-            let signature = head.headers.get(header.as_str()).and_then(|value| value.to_str().ok());
-            if !signature.is_some_and(|signature| is_signed(&body, &key, signature)) {
-                tracing::info!(webhook = name, "a request without the body's signature is refused");
-                return Err(EngineError::Forbidden(format!("the header {header} does not have the body's signature")));
+            let given = head.headers.get(header.as_str()).and_then(|value| value.to_str().ok()).unwrap_or_default();
+            let (is_genuine, proof) = match is_signature {
+                true => (is_signed(&body, &key, given), "the body's signature"),
+                false => (is_secret(&key, given), "the secret"),
+            };
+            if !is_genuine {
+                tracing::info!(webhook = name, "a request without {proof} is refused");
+                return Err(EngineError::Forbidden(format!("the header {header} does not have {proof}")));
             }
             // The steps have no use for them, and the input is stored.
+            if !is_signature {
+                head.headers.remove(header.as_str());
+            }
             head.headers.remove(header::AUTHORIZATION);
             head.headers.remove(header::COOKIE);
         }
@@ -69,10 +77,18 @@ fn is_signed(body: &[u8], key: &str, signature: &str) -> bool {
         .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
 }
 
+/// Only hashes are compared, so the time that this takes says nothing about the secret.
+fn is_secret(secret: &str, given: &str) -> bool {
+    let token = given.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, it)| it);
+    [given].into_iter().chain(token).any(|it| Sha256::digest(it.trim()) == Sha256::digest(secret))
+}
+
 /// A warning for each webhook that would refuse every request, as things stand.
 pub(crate) fn missing_secrets(plans: &Plans, sources: &[Source], dir: &Path) -> Vec<Diagnostic> {
     let warn = |trigger: &Trigger| {
-        let Trigger::Webhook(name, Verify::HmacSha256(_, source)) = trigger else { return None };
+        let Trigger::Webhook(name, Verify::HmacSha256(_, source) | Verify::Header(_, source)) = trigger else {
+            return None;
+        };
         let message = format!(
             "the webhook `{name}` has no secret, and refuses every request: {}",
             secrets::read(source, dir).err()?

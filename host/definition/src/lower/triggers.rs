@@ -69,10 +69,19 @@ impl Lowering<'_> {
                 .setting(fields, "verify", &[("process", ())])
                 .map(|()| Trigger::Webhook(name, Verify::Process));
         }
-        let fields = self.fields(verify, "`verify`", &["hmac-sha256", "secret"]);
-        let header = self.required(&fields, "hmac-sha256").and_then(|node| self.url_name(node, "a header's name"));
+        let fields = self.fields(verify, "`verify`", &["hmac-sha256", "header", "secret"]);
         let secret = self.required(&fields, "secret").and_then(|node| self.secret(node));
-        Some(Trigger::Webhook(name, Verify::HmacSha256(header?.to_lowercase().into(), secret?)))
+        let (header, kind): (_, fn(_, _) -> _) = match (fields.get("hmac-sha256"), fields.get("header")) {
+            (Some(header), None) => (header, Verify::HmacSha256),
+            (None, Some(header)) => (header, Verify::Header),
+            _ if fields.is_doubtful => return None,
+            _ => {
+                self.report.error(&verify.span, "`verify` has either `hmac-sha256` or `header`");
+                return None;
+            }
+        };
+        let header = self.url_name(header, "a header's name")?;
+        Some(Trigger::Webhook(name, kind(header.to_lowercase().into(), secret?)))
     }
 
     fn secret(&mut self, node: &Node) -> Option<SecretSource> {

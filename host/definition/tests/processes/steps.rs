@@ -38,6 +38,7 @@ fn a_webhook_is_verified_and_has_one_process() {
     trigger("{ webhook: →a/b, verify: process }", "cannot be a webhook's name");
     trigger("{ webhook: pay, verify: →{ hmac-sha256: X-Sig } }", "needs `secret`");
     trigger("{ webhook: pay, verify: { hmac-sha256: X-Sig, secret: →hunter2 } }", "`secret` must be a map");
+    trigger("{ webhook: pay, verify: →{ hmac-sha256: A, header: B, secret: { env: C } } }", "either `hmac-sha256` or");
     trigger("{ webhook: pay, verify: process, →per-key: true }", "makes no sense on a `webhook`");
     trigger("{ webhook: pay, verify: process }, { webhook: →pay, verify: process }", "a second webhook");
 }

@@ -24,6 +24,8 @@ pub fn catalog() -> Catalog {
         ("inventory.release", entry(None, false, true)),
         ("ledger.charge", entry(None, false, true)),
         ("audit.write", entry(None, false, true)),
+        ("erp.log_in", entry(None, true, false)),
+        ("erp.orders", entry(None, true, false)),
         ("web.request", entry(None, true, false)),
     ];
     Catalog {

@@ -62,6 +62,23 @@ async fn only_a_request_with_the_bodys_signature_starts_the_process() {
 }
 
 #[tokio::test]
+async fn a_secret_in_a_header_is_checked_and_not_stored() {
+    for header in ["Authorization", "X-Token"] {
+        let process = SIGNED.replace("hmac-sha256: X-Signature", &format!("header: {header}"));
+        let served = Served::new().await.restart_with(&process).await;
+        assert!(served.engine.warnings().iter().any(|warning| warning.message.contains("`payments` has no secret")));
+        let call = async |value| User::of(&served.router).with(header, value).ask("POST /hooks/payments").await;
+        std::fs::write(served.dir.path().join("hook.key"), "right\n").unwrap();
+        for wrong in ["", "Bearer ", "Bearer wrong", "righ", "Basic right"] {
+            call(wrong).await.refused(401, "does not have the secret");
+        }
+        for right in ["right", "Bearer right", "bearer right"] {
+            assert_eq!(call(right).await.ok()["headers"], json!({}));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_process_that_checks_for_itself_shows_the_caller_only_its_answer() {
     let served = Served::new().await.restart_with(SELF_CHECKED).await;
     let caller = |credentials| User::of(&served.router).with("Authorization", credentials);
