@@ -50,16 +50,15 @@ fn a_store_that_another_process_holds() {
 }
 
 #[test]
-fn a_store_from_a_newer_version_or_a_file_that_is_none() {
+fn a_store_that_is_damaged_or_newer_or_a_file_that_is_none() {
     let project = Project::new(&[ECHO]).on_redb();
     project.sprag("run echo").exits(0);
     let commands = ["run echo", "list", "state set a b 1", "resume", "serve --listen 127.0.0.1:0"];
-    {
-        let database = redb::Database::open(project.path(".sprag/store.redb")).unwrap();
-        let txn = database.begin_write().unwrap();
-        txn.open_table(redb::TableDefinition::<&str, u64>::new("sprag.meta")).unwrap().insert("format", 999).unwrap();
-        txn.commit().unwrap();
-    }
+    let whole = project.store_bytes().unwrap();
+    project.write(".sprag/store.redb", &whole[..whole.len() / 2]);
+    commands.iter().for_each(|command| refused(&project, command, &["is damaged", "store.redb"]));
+    project.write(".sprag/store.redb", whole);
+    sprag::RedbStore::open(project.path(".sprag/store.redb")).unwrap().set_format(999).unwrap();
     commands.iter().for_each(|command| refused(&project, command, &["format 999", "upgrade Sprag", "store.redb"]));
     project.write(".sprag/store.redb", "Someone's notes.\n".repeat(1000));
     commands.iter().for_each(|command| refused(&project, command, &["not a Sprag store", "store.redb"]));

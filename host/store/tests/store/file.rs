@@ -86,6 +86,14 @@ async fn the_lock_lasts_through_reopen_and_ends_at_close() {
 }
 
 #[tokio::test]
+async fn a_newer_format_is_refused_even_if_it_was_not_closed() {
+    let (_folder, path) = place();
+    written(&path).await.close().await.unwrap();
+    RedbStore::open(&path).unwrap().set_format(2).unwrap();
+    assert!(matches!(refusal(&path), Error::NewerFormat { found: 2, supported: 1, .. }));
+}
+
+#[tokio::test]
 async fn other_files_are_refused() {
     let (_folder, path) = place();
     redb::Database::create(&path).unwrap();

@@ -71,6 +71,12 @@ impl RedbStore {
         RedbStore::on(Arc::new(disk), place)
     }
 
+    /// Marks it as written in another format, for tests of how that is refused.
+    #[doc(hidden)]
+    pub fn set_format(self, format: u32) -> Result<(), Error> {
+        self.shared.with_tree(|tree| tree.as_mut().ok_or(Failure::Closed)?.set_format(format))
+    }
+
     fn on(disk: Arc<dyn Disk>, place: String) -> Result<RedbStore, Error> {
         let shared =
             Shared { place, disk, view: RwLock::new(Ok(None)), tree: Mutex::new(None), acquired: false.into() };

@@ -128,6 +128,13 @@ impl Tree {
         Ok(())
     }
 
+    /// Marks the store as a later release would, and leaves it open.
+    pub fn set_format(&mut self, format: u32) -> Result<(), Failure> {
+        let txn = self.begin()?;
+        txn.open_table(META)?.insert(FORMAT_KEY, u64::from(format))?;
+        Ok(txn.commit()?)
+    }
+
     /// Leaves one file that holds everything.
     pub fn close(mut self) -> Result<(), Failure> {
         if self.journal.is_some() {
@@ -163,31 +170,5 @@ impl Tree {
         txn.commit()?;
         self.journal = journal;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::redb::disk::FileDisk;
-    use crate::{Error, RedbStore};
-
-    #[test]
-    fn a_newer_format_is_refused_even_if_it_was_not_closed() {
-        for is_closed in [true, false] {
-            let folder = tempfile::tempdir().unwrap();
-            let path = folder.path().join("store.redb");
-            let mut tree = Tree::open(Arc::new(FileDisk::create(&path).unwrap())).ok().unwrap();
-            let txn = tree.begin().ok().unwrap();
-            txn.open_table(META).unwrap().insert(FORMAT_KEY, u64::from(FORMAT) + 1).unwrap();
-            txn.commit().unwrap();
-            if is_closed {
-                tree.db.close().unwrap();
-            }
-            let (copy, bytes) = (folder.path().join("copy.redb"), std::fs::read(&path).unwrap());
-            std::fs::write(&copy, &bytes).unwrap();
-            assert!(matches!(RedbStore::open(&copy), Err(Error::NewerFormat { found: 2, supported: 1, .. })));
-            assert!(std::fs::read(&copy).unwrap() == bytes);
-        }
     }
 }
