@@ -1,7 +1,7 @@
 //! Cron triggers. Each has a row with the time at which it is next due, keyed by its process and schedule, so a
 //! deployment that leaves those alone neither resets nor doubles it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use sprag_definition::{Process, Schedule, Trigger};
 use sprag_store::Limit;
@@ -14,6 +14,10 @@ use crate::{
     rows::{self, RowKey, Table},
     versions::Version,
 };
+
+/// A clock that is set back by less than this repeats no run. One that is set back by more was wrong, and the schedule
+/// follows it, rather than fall silent until it has caught up.
+const SET_BACK: Duration = Duration::from_hours(3);
 
 pub(crate) async fn run_crons(node: &Node) -> Result<()> {
     loop {
@@ -52,6 +56,7 @@ async fn fire_if_due(
     key: RowKey,
 ) -> Result<Option<Time>> {
     match rows::read::<Time>(&mut work.txn, &key).await? {
+        Some(due) if schedule.next_after(work.now + SET_BACK).is_some_and(|sooner| sooner < due) => {}
         Some(due) if due > work.now => return Ok(Some(due)),
         Some(due) => {
             let lock = Lock::Schedule(schedule.key().into());

@@ -3,6 +3,7 @@
 
 mod archive;
 mod branches;
+mod clock;
 mod cluster;
 mod compensation;
 mod conflicts;
