@@ -17,6 +17,7 @@ use crate::{
     error::Result,
     node::{Node, Work, transact},
     rows::{self, RowKey, Table},
+    wake,
 };
 
 /// All that a version is made from.
@@ -79,7 +80,8 @@ pub(crate) struct Version {
     pub received: BTreeMap<Name, Vec<Arc<Process>>>,
     /// The process that serves each webhook.
     pub webhooks: BTreeMap<Name, (Name, Verify)>,
-    pub has_independent_calls: bool,
+    /// Whether a call of its processes can leave a row that a lost transaction must take into account.
+    pub has_receipts: bool,
     pub has_sessions: bool,
     /// SHA-256 digests, in hexadecimal.
     pub components: BTreeMap<Name, String>,
@@ -90,19 +92,10 @@ pub(crate) struct Version {
 
 impl Version {
     fn new(id: VersionId, plans: Plans, components: BTreeMap<Name, String>) -> Self {
-        let (triggered, received, webhooks, has_independent_calls, has_sessions, activities) = Default::default();
+        let (triggered, received, webhooks, has_receipts, has_sessions, activities) = Default::default();
         let processes: Vec<_> = plans.processes.values().cloned().collect();
-        let mut version = Self {
-            id,
-            plans,
-            triggered,
-            received,
-            webhooks,
-            has_independent_calls,
-            has_sessions,
-            components,
-            activities,
-        };
+        let mut version =
+            Self { id, plans, triggered, received, webhooks, has_receipts, has_sessions, components, activities };
         processes.iter().for_each(|process| version.index(process));
         version
     }
@@ -125,7 +118,7 @@ impl Version {
         }
         for step in &process.steps {
             match &step.kind {
-                Kind::Call(call) => self.has_independent_calls |= call.independent,
+                Kind::Call(call) => self.has_receipts |= call.independent || (call.outside && !step.undo.is_empty()),
                 Kind::Session(..) => self.has_sessions = true,
                 Kind::Await(arms) => arms.iter().for_each(|arm| {
                     if let Awaited::Message(channel, _) = &arm.event {
@@ -255,12 +248,13 @@ impl Versions {
         let row = Bytes::from(serde_json::to_vec(&contents).map_err(|error| Error::Invalid(error.to_string()))?);
         let digest = Sha256::digest(&row);
         let id = VersionId(std::array::from_fn(|index| digest[index]));
+        let version = Version::new(id, plans, contents.components);
         let _alone = self.changing.lock().await;
-        let is_change = transact!(node, |work| store(work, id, &row, &contents, &parts, by))?;
+        let is_change = transact!(node, |work| store(work, &version, &row, &parts, by))?;
 
         let mut known = self.known.write();
         known.values().for_each(|version| *version.activities.write() = Arc::default());
-        let version = known.entry(id).or_insert_with(|| Version::new(id, plans, contents.components).into());
+        let version = known.entry(id).or_insert_with(|| version.into());
         *version.activities.write() = Arc::new(activities.into());
         *self.latest.write() = Some(version.clone());
         Ok((id, is_change))
@@ -269,13 +263,12 @@ impl Versions {
 
 async fn store(
     work: &mut Work<'_>,
-    id: VersionId,
+    Version { id, components, received, .. }: &Version,
     row: &Bytes,
-    contents: &Contents,
     parts: &[Part],
     by: Option<&Name>,
 ) -> Result<bool> {
-    let is_change = rows::read(&mut work.txn, &latest_key()).await? != Some(id);
+    let is_change = rows::read(&mut work.txn, &latest_key()).await? != Some(*id);
     if is_change {
         let deployment = Deployment { version: id.to_string(), at: work.now, by: by.cloned() };
         work.txn.insert(Table::Deployments.of(work.node.serial()), rows::encode(&deployment));
@@ -283,10 +276,11 @@ async fn store(
     }
     let version_key = Table::Versions.key().raw(id.0);
     let is_new = work.txn.get(&version_key).await?.is_none();
-    let mut rows = vec![(version_key, row.clone()), (latest_key(), rows::encode(&id))];
+    let mut rows = vec![(version_key, row.clone()), (latest_key(), rows::encode(id))];
+    rows.extend(received.keys().filter(|_| is_new).map(|channel| (wake::received_key(channel), Bytes::new())));
     for part in parts {
         rows.push((Table::Grants.key().raw(part.name.as_str()), rows::encode(&part.grants)));
-        if let Some(digest) = contents.components.get(&part.name).filter(|_| is_new) {
+        if let Some(digest) = components.get(&part.name).filter(|_| is_new) {
             rows.push((Table::Components.key().raw(digest), part.bytes.clone()));
         }
     }

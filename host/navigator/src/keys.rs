@@ -8,6 +8,7 @@ use std::fmt;
 
 use minicbor::{Decode, Encode};
 use sha2::{Digest, Sha256};
+use sprag_types::{Json, Name, View};
 
 use crate::walk::Walk;
 
@@ -22,6 +23,23 @@ impl Key {
     pub fn with(self, more: impl AsRef<[u8]>) -> Self {
         let digest = Sha256::new().chain_update(self.0).chain_update(more).finalize();
         Self(std::array::from_fn(|index| digest[index]))
+    }
+
+    /// The same for a value, however it is spelled.
+    #[must_use]
+    pub fn with_value(self, value: &Json) -> Self {
+        match value.view() {
+            View::Array(items) => items.iter().fold(self.with("["), Self::with_value).with("]"),
+            View::Object(members) => {
+                let member = |key: Self, (name, value): (&Name, _)| key.with(name.as_str()).with_value(value);
+                members.iter().fold(self.with("{"), member).with([0xff])
+            }
+            View::String(text) => self.with("\"").with(text),
+            View::Number(number) if let Some(exact) = number.to_decimal() => {
+                self.with(exact.normalized().to_scientific_notation())
+            }
+            _ => self.with(&*value.text()),
+        }
     }
 
     /// What the keys of this work's `undo` are derived from.

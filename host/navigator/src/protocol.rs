@@ -139,7 +139,10 @@ pub struct CallRequest {
     pub key: Key,
     /// What is left of its time-out and of those around it.
     pub timeout: Option<Duration>,
-    /// If it runs in a transaction of its own, what to store there with its result.
+    /// Whether it runs in a transaction of its own.
+    pub independent: bool,
+    /// What to store with its result if it does; and before it begins, if it is an outside call with an `undo` that no
+    /// checkpoint marks.
     pub receipt: Option<Box<Receipt>>,
     /// The session whose live component it is to use.
     pub session: Option<SessionId>,

@@ -2,7 +2,7 @@
 //!
 //! Such a call commits at once, with a receipt. After a conflict or a crash the transaction runs again from a
 //! checkpoint that knows nothing of the call, and may take a path that never reaches it. The receipt is what lets it
-//! be undone all the same.
+//! be undone all the same. An outside call leaves one before it begins, as a crash could hide how it ended.
 
 use std::collections::BTreeSet;
 
@@ -28,6 +28,13 @@ pub struct Receipt {
     undoes: Option<Key>,
     #[n(3)]
     undo: Option<Packed>,
+}
+
+impl Receipt {
+    /// Whether its step has an `undo`.
+    pub fn has_undo(&self) -> bool {
+        self.undo.is_some()
+    }
 }
 
 /// An [`Undoable`] with its own heap, as it is not stored by the instance's owner.

@@ -24,7 +24,7 @@ pub(crate) use operations::{Draft, Operation};
 pub use record::Status;
 pub(crate) use record::*;
 pub(crate) use save::Edit;
-use sprag_definition::Process;
+use sprag_definition::{Mode, Process};
 use sprag_navigator::{Branch, Env, Heap, Identity, Key, Roots, Value};
 use sprag_store::Mark;
 use sprag_types::{Json, Name};
@@ -39,6 +39,7 @@ use crate::{
     rows::{Medium, RowKey, Table},
     serial::Serial,
     versions::Version,
+    wake::{Holder, WaitId},
 };
 
 /// An instance in memory, as of its last commit.
@@ -97,9 +98,10 @@ pub(crate) struct Birth {
 
 pub(crate) struct Parent {
     pub id: Name,
-    pub wait: crate::wake::WaitId,
+    pub wait: WaitId,
     pub depth: u32,
     pub medium: Medium,
+    pub holder: Option<Box<Holder>>,
 }
 
 impl Birth {
@@ -120,15 +122,31 @@ impl Loaded {
         let medium = parent.as_ref().map_or(medium, |parent| parent.medium);
         let seed = match &id {
             // It may call out before it is durable, and a repeated start must then use the same keys.
-            Some(id) if medium == Medium::Memory || !process.commits_start => node.realm().await?.with(id.as_str()),
+            Some(id) if medium == Medium::Memory || (process.mode == Mode::Stateful && !process.commits_start) => {
+                node.realm().await?.with(id.as_str()).with(process.name.as_str()).with_value(&input)
+            }
             _ => Key(serial.0),
         };
         let depth = parent.as_ref().map_or(0, |parent| parent.depth);
         let identity = Identity { id: id.unwrap_or_else(|| serial.name()), seed, started_by, trigger, depth };
         session.into_iter().for_each(|holder| node.sessions.note_helper(holder, serial));
+        let holder = match &lock {
+            Some(Lock::Key(address)) => {
+                Some(Holder { instance: serial, process: process.name.clone(), address: address.clone() }.into())
+            }
+            _ => parent.as_ref().and_then(|parent| parent.holder.clone()),
+        };
         let (parent, parent_wait) = parent.map(|parent| (parent.id, parent.wait)).unzip();
-        let origin =
-            Origin { identity, process: process.name.clone(), started_at: now, parent, lock, session, traceparent };
+        let origin = Origin {
+            identity,
+            process: process.name.clone(),
+            started_at: now,
+            parent,
+            lock,
+            session,
+            traceparent,
+            holder,
+        };
         let record = Record { parent_wait, ..Record::new(version.id, process.mode, medium, now) };
         let mut branches = Branches::default();
         branches.replace(ROOT, Some(Slot::new(Branch::start(process.name.clone(), input.clone()), None)));

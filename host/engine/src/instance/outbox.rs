@@ -60,10 +60,13 @@ impl Loaded {
         let Draft { edit, history } = draft;
         let medium = edit.record.medium;
         let (child, attachment) = match on {
-            Awaiting::Messages(addresses) => return wake::receive(work, id, due, addresses, medium).await,
+            Awaiting::Messages(addresses) => {
+                return wake::receive(work, id, due, addresses, medium, self.origin.holder.as_deref()).await;
+            }
             Awaiting::Task(task) => return wake::create_task(work, self, &mut edit.record, history, id, due, *task),
             Awaiting::NewChild(launch) if find(&mut work.txn, &launch.id).await?.is_none() => {
-                let parent = Some(Parent { id: self.id().clone(), wait: id, depth: launch.depth, medium });
+                let holder = self.origin.holder.clone();
+                let parent = Some(Parent { id: self.id().clone(), wait: id, depth: launch.depth, medium, holder });
                 let child = Self::create(work, Birth { parent, ..self.birth(self.version.clone(), launch)? }).await?;
                 wake::await_child(work, id, due, child, medium);
                 return Ok(());

@@ -117,6 +117,9 @@ pub(crate) struct Origin {
     pub session: Option<Serial>,
     #[n(6)]
     pub traceparent: Option<Name>,
+    /// The `per-key` instance that it is, or that runs it.
+    #[n(7)]
+    pub holder: Option<Box<crate::wake::Holder>>,
 }
 
 /// What a trigger starts only one live instance for.

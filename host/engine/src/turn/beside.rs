@@ -1,5 +1,6 @@
 //! Calls that do not participate. Each commits in a transaction beside the turn's, together with a row that holds
-//! its receipt and result, so that a turn which runs again does not repeat it.
+//! its receipt and result, so that a turn which runs again does not repeat it. An outside call that could owe an `undo`
+//! has that row from before it begins.
 
 use minicbor::{Decode, Encode};
 use sprag_navigator::{Branch, CallRequest, Receipt, Returned};
@@ -19,8 +20,9 @@ use crate::{
 struct ReceiptRow {
     #[n(0)]
     receipt: Receipt,
+    /// There is none while the call's outcome is unknown.
     #[n(1)]
-    result: Json,
+    result: Option<Json>,
     /// The instance, unless a repeated start would make another that has use for the row.
     #[n(2)]
     instance: Option<Serial>,
@@ -54,10 +56,46 @@ impl Turn {
         self.origin.receipts().number(self.number)
     }
 
+    fn receipt_row(&self, call: &CallRequest) -> Bytes {
+        self.receipt_rows().raw(call.key.0).into()
+    }
+
+    fn encode_receipt(&self, receipt: &Receipt, result: Option<Json>) -> Bytes {
+        let instance = Some(self.serial).filter(|serial| serial.0 == self.origin.identity.seed.0);
+        let node = self.node.db.members().map(|members| members.id());
+        rows::encode(&ReceiptRow { receipt: receipt.clone(), result, instance, node })
+    }
+
+    /// Makes it durable that an outside call with an `undo` is about to begin. Says whether that was news.
+    pub(super) async fn note_begun(&mut self, call: &CallRequest) -> Result<bool> {
+        let Some(receipt) = call.receipt.as_deref().filter(|receipt| receipt.has_undo() && !call.marked) else {
+            return Ok(false);
+        };
+        let row = self.receipt_row(call);
+        let is_news = self.node.db.get(&row).await?.is_none();
+        if is_news {
+            let mut txn = self.txn.beside();
+            self.medium.insert(&mut txn, row.clone(), self.encode_receipt(receipt, None));
+            self.mark = self.mark.max(txn.commit().await?);
+            self.receipts.push((row, receipt.clone()));
+        }
+        self.node.db.durable(self.node.db.mark()).await?;
+        Ok(is_news)
+    }
+
+    /// Takes that back, as the activity itself has said that the call did nothing.
+    pub(super) async fn note_refused(&mut self, call: &CallRequest) -> Result<()> {
+        let mut txn = self.txn.beside();
+        txn.delete(self.receipt_row(call));
+        self.mark = self.mark.max(txn.commit().await?);
+        Ok(())
+    }
+
     /// Reads what earlier runs from this checkpoint have left.
     pub(super) async fn recall_receipts(&mut self, branch: &mut Branch) -> Result<()> {
         let rows = self.node.db.scan(self.receipt_rows().range(), Limit::rows(usize::MAX)).await?;
-        let made = rows.iter().map(|(_, row)| rows::decode(row).map(|row: ReceiptRow| (row.receipt, row.result)));
+        let made =
+            rows.iter().map(|(_, row)| rows::decode(row).map(|row: ReceiptRow| (row.receipt, row.result.into())));
         let made = made.collect::<Result<Vec<_>>>()?;
         branch.recall(&made)?;
         self.receipts = rows.into_iter().zip(made).map(|((key, _), (receipt, _))| (key, receipt)).collect();
@@ -77,9 +115,10 @@ impl Turn {
         receipt: &Receipt,
         activity: &dyn Activity,
     ) -> Result<Returned> {
-        let row = Bytes::from(self.receipt_rows().raw(call.key.0));
-        if let Some(stored) = self.node.db.get(&row).await? {
-            let ReceiptRow { result, .. } = rows::decode(&stored)?;
+        let row = self.receipt_row(call);
+        if let Some(stored) = self.node.db.get(&row).await?
+            && let ReceiptRow { result: Some(result), .. } = rows::decode(&stored)?
+        {
             return Ok(Ok(result).into());
         }
         let mut txn = self.txn.beside();
@@ -121,17 +160,7 @@ impl Turn {
         // One that did nothing may as well be repeated, and must not make a stateless run write.
         let result = returned.result.as_ref().ok().filter(|_| outside || txn.has_writes());
         if let Some(result) = result.cloned() {
-            let instance = Some(self.serial).filter(|serial| serial.0 == self.origin.identity.seed.0);
-            self.medium.insert(
-                txn,
-                row.clone(),
-                rows::encode(&ReceiptRow {
-                    receipt: receipt.clone(),
-                    result,
-                    instance,
-                    node: self.node.db.members().map(|it| it.id()),
-                }),
-            );
+            self.medium.put(txn, row.clone(), self.encode_receipt(receipt, Some(result)));
         }
         self.mark = self.mark.max(txn.commit().await?);
         self.receipts.extend(result.map(|_| (row.clone(), receipt.clone())));

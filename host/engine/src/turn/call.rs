@@ -45,7 +45,7 @@ impl Remembered {
             let snippets = returned.snippet.as_ref().zip(call.snippet.as_ref());
             *input == call.input && *session == call.session && snippets.is_none_or(|(then, now)| then.began_like(now))
         };
-        let memory = self.unused.remove(&attempt).filter(|memory| call.receipt.is_some() || is_same(memory))?;
+        let memory = self.unused.remove(&attempt).filter(|memory| call.independent || is_same(memory))?;
         let returned = memory.returned.clone();
         self.made.push((attempt, memory));
         Some(returned)
@@ -77,7 +77,7 @@ impl Turn {
             self.txn.settle().await?;
             self.node.db.durable(self.mark).await?;
         }
-        let outlasts_rollback = outside || call.receipt.is_some();
+        let outlasts_rollback = outside || call.independent;
         if (outlasts_rollback || session.is_some()) && !self.guard.bind() {
             return Err(Error::stopping());
         }
@@ -86,7 +86,8 @@ impl Turn {
             let lost = Fault::new(Fault::SESSION_LOST, "an earlier call was cut off or rolled back");
             return Ok(Err(lost).into());
         }
-        let (returned, used_state) = if let Some(receipt) = &call.receipt {
+        let is_noted = outside && call.receipt.is_some() && Box::pin(self.note_begun(&call)).await?;
+        let (returned, used_state) = if let Some(receipt) = call.receipt.as_ref().filter(|_| call.independent) {
             (Box::pin(self.call_beside(&call, receipt, &*activity)).await?, false)
         } else {
             let txn = mem::replace(&mut self.txn, self.node.db.begin());
@@ -94,6 +95,9 @@ impl Turn {
             self.txn = txn;
             outcome?
         };
+        if is_noted && returned.result.is_err() && !returned.cut_off {
+            Box::pin(self.note_refused(&call)).await?;
+        }
         // Past a bound, calls that nobody could tell were repeated are not worth the memory.
         if !used_state
             && (outlasts_rollback || session.is_some() || self.calls.bytes < self.node.limits().transaction_size)
@@ -112,11 +116,8 @@ impl Turn {
         call: &CallRequest,
         activity: &dyn Activity,
     ) -> (Txn, Result<(Returned, bool)>) {
-        let room = self.node.limits().transaction_size.saturating_sub(if call.receipt.is_some() {
-            0
-        } else {
-            self.effects.size()
-        });
+        let room =
+            self.node.limits().transaction_size.saturating_sub(if call.independent { 0 } else { self.effects.size() });
         let session = call.session.and_then(|id| self.sessions.as_ref()?.get(id));
         let host = CallHost::new(&self.node, &self.origin, call, txn, room, activity.reaches_outside());
         let host = Arc::new(host.in_session(session.as_ref().map(|session| session.kept.clone())));

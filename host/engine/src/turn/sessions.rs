@@ -73,7 +73,7 @@ impl Turn {
     pub(super) fn session_of(&mut self, call: &CallRequest, is_remembered: bool) -> Option<Arc<Live>> {
         let session = self.sessions.as_ref()?.get(call.session?)?;
         // No rollback takes back a call that does not participate.
-        if call.receipt.is_none() {
+        if !call.independent {
             self.session_calls.note(&session, is_remembered);
         }
         Some(session)

@@ -7,8 +7,7 @@ use sprag_types::{Actor, Fault, Time};
 
 use super::{
     WaitId, end_wait,
-    messages::{Posted, distribute},
-    triggers::Triggered,
+    messages::{self, Posted},
 };
 use crate::{
     error::Result,
@@ -80,7 +79,7 @@ impl Delivery {
         match (self.event, self.envelope) {
             (Event::Message(_, data), Some(mut posted)) => {
                 posted.message.data = data;
-                distribute(work, posted, Triggered::default()).await
+                messages::give_back(work, posted).await
             }
             _ => Ok(()),
         }

@@ -27,5 +27,5 @@ pub(crate) use stopping::{end_session_waits, session_awaiting, session_awaits_me
 pub use tasks::Task;
 pub(crate) use tasks::{TaskAction, TaskRow, act_on_task, create_task};
 pub(crate) use timers::{Alarms, next_due, run_timers};
-pub(crate) use triggers::offer_again;
+pub(crate) use triggers::{Holder, offer_again, received_key};
 pub(crate) use waits::{WaitId, await_child, end_wait, reschedule, store_wait, withdraw};

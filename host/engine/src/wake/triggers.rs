@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use minicbor::{Decode, Encode};
 use sprag_definition::{Process, Scope, Trigger};
 use sprag_navigator::{Address, Message};
 use sprag_types::{Json, Name, Time};
@@ -11,7 +12,7 @@ use crate::{
     error::Result,
     instance::{Birth, Loaded, Lock},
     node::Work,
-    rows,
+    rows::{self, RowKey, Table},
     serial::Serial,
     versions::Version,
 };
@@ -21,8 +22,29 @@ use crate::{
 pub(super) struct Triggered {
     /// Whether an instance that it started is all that it was meant for.
     pub is_taken: bool,
-    /// The live instances of `per-key` triggers, which get it instead of a new one.
-    pub holders: Vec<Serial>,
+    pub has_started: bool,
+    pub holders: Vec<Holder>,
+}
+
+/// The live instance of a `per-key` trigger. It, or a sub-process that it runs, gets a message in place of a new one.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Holder {
+    #[n(0)]
+    pub instance: Serial,
+    #[n(1)]
+    pub process: Name,
+    #[n(2)]
+    pub address: Address,
+}
+
+pub(super) async fn holder(work: &mut Work<'_>, process: &Name, address: &Address) -> Result<Option<Holder>> {
+    let instance = rows::read(&mut work.txn, &Lock::Key(address.clone()).row(process)).await?;
+    Ok(instance.map(|instance| Holder { instance, process: process.clone(), address: address.clone() }))
+}
+
+/// A row that is there once any version has had a `receive` on the channel, as instances of that one may still run.
+pub(crate) fn received_key(channel: &str) -> RowKey {
+    Table::Meta.key().text("received").raw(channel)
 }
 
 /// What a trigger's `when` sees.
@@ -93,20 +115,22 @@ pub(super) async fn offer(work: &mut Work<'_>, message: &Message) -> Result<Trig
     for process in version.triggered.get(channel).into_iter().flatten() {
         let mut kinds = matching(work, process, message);
         if kinds.contains(&true) {
-            let lock = Lock::Key(message.address.clone());
-            match rows::read(&mut work.txn, &lock.row(&process.name)).await? {
+            match holder(work, &process.name, &message.address).await? {
                 Some(holder) => triggered.holders.push(holder),
                 None => {
-                    start(work, &version, process, message, Some(lock)).await?;
-                    triggered.is_taken = true;
+                    start(work, &version, process, message, Some(Lock::Key(message.address.clone()))).await?;
+                    (triggered.is_taken, triggered.has_started) = (true, true);
                 }
             }
         }
         kinds.retain(|per_key| !per_key);
         for _ in kinds {
             start(work, &version, process, message, None).await?;
-            triggered.is_taken |= !version.received.contains_key(channel);
+            triggered.has_started = true;
         }
+    }
+    if triggered.has_started && !triggered.is_taken && !version.received.contains_key(channel) {
+        triggered.is_taken = work.node.db.get(&received_key(channel)).await?.is_none();
     }
     Ok(triggered)
 }
@@ -116,7 +140,7 @@ pub(crate) async fn offer_again(work: &mut Work<'_>, process: &Name, address: &A
     let version = work.node.latest().await?;
     let Ok(process) = version.process(process) else { return Ok(()) };
     let mut passed = None;
-    while let Some((key, posted)) = oldest(work, address, passed.as_ref()).await? {
+    while let Some((key, posted)) = oldest(work, address, Some(&process.name), passed.as_ref()).await? {
         if matching(work, process, &posted.message).contains(&true) {
             remove(&mut work.txn, &key, &posted);
             return start(work, &version, process, &posted.message, Some(Lock::Key(address.clone()))).await;

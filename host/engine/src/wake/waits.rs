@@ -59,6 +59,9 @@ pub(crate) struct WaitRow {
     pub task: Option<Serial>,
     #[n(4)]
     pub child: Option<Serial>,
+    /// The `per-key` instance that it receives for.
+    #[n(5)]
+    pub holder: Option<Serial>,
 }
 
 #[derive(Encode, Decode)]
@@ -73,7 +76,11 @@ pub(crate) struct Subscription {
 
 impl WaitRow {
     pub fn new(medium: Medium, due: Option<Time>) -> Self {
-        Self { medium, due, subscriptions: Vec::new(), task: None, child: None }
+        Self { medium, due, subscriptions: Vec::new(), task: None, child: None, holder: None }
+    }
+
+    pub async fn holder_of(txn: &mut Txn, id: WaitId) -> Result<Option<Serial>> {
+        Ok(rows::read::<Self>(txn, &id.key()).await?.and_then(|wait| wait.holder))
     }
 
     pub fn write(&self, work: &mut Work, id: WaitId) {

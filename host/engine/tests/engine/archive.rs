@@ -273,3 +273,15 @@ async fn nodes_that_archive_at_once_take_each_instance_once() {
     assert_eq!((archived.archived, archived.done()), (true, "[0,1]".into()));
     nodes[2].assert_tidy().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_id_that_a_purge_has_freed_begins_new_work() {
+    let processes = "steps: [{ call: t.do, with: { tag: a } }, { start: child, with: '${input}' }]\n---\n\
+                     process: child\nsteps: [{ receive: { channel: c } }]";
+    let site = Site::new(processes, |it| it.purge_after = Some(time("1 day"))).await;
+    site.repeat("p", "i", "1").await.unwrap();
+    pass("2 days").await;
+    assert_eq!(site.pass().await, [1, 0, 1]);
+    site.repeat("p", "i", "2").await.unwrap();
+    assert_eq!((site.world.keys("a"), site.world.all("child").await.len()), (2, 2));
+}

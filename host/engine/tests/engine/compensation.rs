@@ -356,3 +356,20 @@ async fn every_round_that_a_rollback_undid_is_new_work_for_a_reprocess() {
     world.settled("i").await;
     assert_eq!((world.calls("hold").len(), world.keys("hold"), world.keys("free")), (6, 6, 6));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupted_outside_call_is_undone_wherever_its_boundaries_are() {
+    let charge = "call: out.do, with: { tag: charge, sleep: 1m }, undo: [{ call: out.do, with: { tag: refund } }]";
+    for step in [
+        format!("{{ {charge} }}"),
+        format!("{{ {charge}, commit: participates }}"),
+        format!("{{ transaction: [{{ {charge}, participate: false }}] }}"),
+    ] {
+        let world = World::new(&format!("mode: stateful\nsteps: [{step}]")).await;
+        world.launch().await;
+        world.interrupt("i", &admin()).await.unwrap();
+        world.cancel("i", &admin()).await.unwrap();
+        assert_eq!(world.settled("i").await.status, Status::Cancelled);
+        assert_eq!(world.tags(), "charge refund", "{step}");
+    }
+}

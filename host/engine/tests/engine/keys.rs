@@ -85,3 +85,23 @@ async fn a_start_repeated_after_a_crash_that_lost_it_uses_the_same_keys() {
     world.run().await.done();
     assert_eq!((world.calls("a").len(), world.keys("a")), (2, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_id_that_is_started_with_other_input_has_other_keys() {
+    let mut world = World::new("persistence: never\nsteps: [{ call: out.do, with: { tag: a, sleep: 1s } }]").await;
+    world.launch_as("p", "i", "1").await;
+    world.crash().await;
+    world.launch_as("p", "i", "2").await;
+    world.settled("i").await.done();
+    assert_eq!((world.calls("a").len(), world.keys("a")), (2, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_start_that_is_repeated_in_another_spelling_has_the_same_keys() {
+    let mut world = World::new("persistence: never\nsteps: [{ call: out.do, with: { tag: a, sleep: 1s } }]").await;
+    world.launch_as("p", "i", r#"{"a": [10, "x"], "b": null}"#).await;
+    world.crash().await;
+    world.launch_as("p", "i", r#"{"b":null,"a":[1.0e1,"\u0078"]}"#).await;
+    world.settled("i").await.done();
+    assert_eq!((world.calls("a").len(), world.keys("a")), (2, 1));
+}

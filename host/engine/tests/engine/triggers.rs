@@ -112,3 +112,117 @@ async fn deploying_unchanged_files_changes_nothing() {
     pass("2h").await;
     assert_eq!(world.all("p").await.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stateless_run_that_a_trigger_started_runs_again_after_a_crash() {
+    let mut world = World::new(
+        r#"
+        mode: stateless
+        triggers: [{ channel: c }]
+        steps: [{ call: t.do, with: { tag: a, add: { k: 1 }, sleep: 1m } }]
+        output: ${[input, trigger.id, trigger.due, instance.started_by]}"#,
+    )
+    .await;
+    let envelope = sprag_engine::Envelope { id: Some("m".into()), ..Default::default() };
+    world.send("c", json("7"), envelope).await.unwrap();
+    pass("1s").await;
+    world.crash().await;
+    pass("2m").await;
+    assert_eq!(world.outputs("p").await, json(r#"[[7,"m",null,null]]"#));
+    assert_eq!((world.tags().as_str(), world.keys("a"), world.value("k").await), ("a a", 1, Some(1)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_per_key_trigger_of_a_channel_gets_each_message_once() {
+    let world = World::new(
+        r#"
+        triggers: [{ channel: c, per-key: true }]
+        output: ${input}
+        ---
+        process: slow
+        triggers: [{ channel: c, per-key: true }]
+        steps: [{ wait: 1m }]
+        output: ${input}"#,
+    )
+    .await;
+    for data in ["1", "2"] {
+        world.publish("c", "k", data).await;
+        pass("1s").await;
+    }
+    pass("1h").await;
+    assert_eq!((world.outputs("p").await, world.outputs("slow").await), (json("[1,2]"), json("[1,2]")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_kept_for_a_per_key_instance_goes_to_no_other_a_second_time() {
+    let world = World::new(
+        r#"
+        steps:
+          - for: x
+            in: [1, 2, 3]
+            steps: [{ receive: { channel: c, key: k }, into: got }]
+            collect: ${got}
+            into: all
+        output: ${all}
+        ---
+        process: slow
+        triggers: [{ channel: c, per-key: true }]
+        steps: [{ wait: 1m }]
+        output: ${input}"#,
+    )
+    .await;
+    world.launch().await;
+    for data in ["1", "2", "3"] {
+        world.publish("c", "k", data).await;
+        pass("1s").await;
+    }
+    pass("1h").await;
+    assert_eq!((world.outputs("p").await, world.outputs("slow").await), (json("[[1,2,3]]"), json("[1,2,3]")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_is_kept_for_a_receive_that_only_an_older_version_has() {
+    let audit = "process: audit\ntriggers: [{ channel: c }]\noutput: 1";
+    let old = "steps: [{ wait: 1m }, { receive: { channel: c }, into: got }]\noutput: ${got}";
+    let world = World::new(&format!("{old}\n---\n{audit}")).await;
+    world.launch().await;
+    world.deploy(audit).await;
+    world.publish("c", "", "7").await;
+    assert_eq!(world.after("i", "2m").await.done(), "7");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_started_an_instance_is_no_dead_letter() {
+    let world = World::new(
+        "steps: [{ receive: { channel: c } }]\n---\nprocess: audit\ntriggers: [{ channel: c }]\noutput: ${input}",
+    )
+    .await;
+    let envelope = sprag_engine::Envelope { ttl: Some(time("1m")), ..Default::default() };
+    world.send("c", json("1"), envelope).await.unwrap();
+    pass("2m").await;
+    assert_eq!(world.outputs("audit").await, json("[1]"));
+    assert_eq!(world.dead_letters(&Paging::default()).await.unwrap().items, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sub_process_receives_for_the_per_key_instance_that_runs_it() {
+    let world = World::new(
+        r#"
+        triggers: [{ channel: c, per-key: true }]
+        steps: [{ run: reader, with: "${trigger.key}", into: rest }]
+        output: ${[input] + rest}
+        ---
+        process: reader
+        steps:
+          - wait: 1m
+          - { for: n, in: [1, 2, 3], steps: [{ receive: { channel: c, key: "${input}" }, into: got }], collect: "${got}", into: all }
+        output: ${all}"#,
+    )
+    .await;
+    for (data, pause) in [("1", "1s"), ("2", "2m"), ("3", "1s"), ("4", "1h")] {
+        world.publish("c", "k", data).await;
+        pass(pause).await;
+    }
+    assert_eq!(world.outputs("p").await, json("[[1,2,3,4]]"));
+    world.assert_tidy().await;
+}

@@ -26,8 +26,10 @@ impl<'a> Walk<'a> {
         attempt.key = self.branch.recalled.unused(attempt.key);
         attempt.in_doubt = call.at_most_once;
         let left = self.branch.deadline().map(|(_, deadline)| deadline.since(self.env.now));
-        // An `undo` is owed even if a crash hides how the call ended. The boundary that says so is there already.
-        let may_owe_undo = call.outside && !step.undo.is_empty() && step.commit_before;
+        // An `undo` is owed even if a crash hides how the call ended. A boundary says so, or without one a receipt.
+        let may_owe_undo = call.outside && !step.undo.is_empty();
+        let marked =
+            (call.at_most_once || (may_owe_undo && step.commit_before)) && self.outermost_savepoint().is_none();
         let request = CallRequest {
             activity: call.activity.clone(),
             input: call.script.clone().map_or(input.clone(), |script| Json::array([script, input])),
@@ -37,10 +39,11 @@ impl<'a> Walk<'a> {
             attempt: self.branch.frames.top.attempt,
             key: attempt.key,
             timeout: step.timeout.into_iter().chain(left).min(),
-            receipt: call.independent.then(|| self.receipt(&attempt).into()),
+            independent: call.independent,
+            receipt: (call.independent || (may_owe_undo && !marked)).then(|| self.receipt(&attempt).into()),
             session: self.session_for(&call.activity),
             at_most_once: call.at_most_once,
-            marked: (call.at_most_once || may_owe_undo) && self.outermost_savepoint().is_none(),
+            marked,
         };
         self.branch.frames.top.phase = Phase::Calling(Box::new(attempt));
         self.branch.cursor = Cursor::Blocked;
