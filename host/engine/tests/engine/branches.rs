@@ -238,3 +238,14 @@ async fn the_earlier_event_wins_a_race_that_was_paused() {
         assert_eq!(world.settled("i").await.done(), r#""paid""#);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn branches_that_end_together_do_not_conflict() {
+    let branches = vec![r#"{ steps: [{ wait: { until: "2027-01-04T10:00:00Z" } }] }"#; 500].join(", ");
+    let world =
+        World::new(&format!("steps: [{{ parallel: [{branches}] }}, {{ call: t.do, with: {{ tag: next }} }}]")).await;
+    world.run().await.done();
+    let metrics = world.metrics();
+    let conflicts = metrics.lines().find_map(|line| line.strip_prefix("sprag_conflicts_total "));
+    assert_eq!((world.tags().as_str(), conflicts), ("next", Some("0")));
+}

@@ -336,3 +336,91 @@ async fn a_raise_can_be_retried_and_never_stops() {
         (Status::Failed, "r:faulted | r:faulted r:failed")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_first_handler_that_matches_runs_once_the_attempts_are_used_up() {
+    let world = World::new(
+        r#"
+        steps:
+          - call: t.do
+            with: { tag: "${input}", fail: "${input}", retry: true }
+            retry: { attempts: 2, delay: 0s }
+            catch:
+              - { fault: busy, steps: [{ set: { taker: first } }] }
+              - { fault: [busy, closed], steps: [{ set: { taker: second } }] }
+              - { steps: [{ set: { taker: "last for ${fault.name}" } }] }
+          - { call: t.do, with: { tag: next } }
+        output: ${taker}"#,
+    )
+    .await;
+    for (fault, taker) in [("busy", "first"), ("closed", "second"), ("odd", "last for odd")] {
+        assert_eq!(world.launch_as("p", fault, &format!("{fault:?}")).await.done(), format!("{taker:?}"));
+    }
+    assert_eq!(world.tags(), "busy busy next closed closed next odd odd next");
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_attempt_has_the_whole_time_out() {
+    let world = World::new(
+        r#"
+        steps:
+          - scope: [{ call: t.do, with: { tag: a, sleep: 1h, times: 2 } }, { wait: 50s }]
+            timeout: 1m
+            retry: { attempts: 3, delay: 0s }
+        output: ${string(now).substring(11, 19)}"#,
+    )
+    .await;
+    assert_eq!((world.run().await.done().as_str(), world.tags().as_str()), (r#""09:02:50""#, "a a a"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn earlier_steps_commit_with_the_fault_of_a_step_that_stops_or_waits_to_retry() {
+    for (setting, status, story) in [
+        ("on-fault: stop", Status::Stopped, "a b:faulted b:stopped"),
+        ("retry: { attempts: 2, delay: 1m }", Status::Waiting, "a b:faulted"),
+    ] {
+        let mut world = World::new(&format!(
+            r#"
+            steps:
+              - {{ id: a, call: t.do, with: {{ tag: a, add: {{ first: 1 }} }}, commit: participates }}
+              - id: b
+                call: t.do
+                with: {{ add: {{ second: 1 }}, fail: busy, retry: true }}
+                commit: participates
+                {setting}"#
+        ))
+        .await;
+        world.launch().await;
+        world.crash().await;
+        assert_eq!((world.after("i", "1s").await.status, world.story().await.as_str()), (status, story));
+        assert_eq!((world.value("first").await, world.value("second").await), (Some(1), None));
+        assert_eq!(world.tags(), "a");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_blocks_count_of_attempts_survives_its_rollbacks_and_a_restart() {
+    let mut world = World::new(
+        r#"
+        steps:
+          - transaction:
+              - { call: t.do, with: { add: { k: 1 } } }
+              - { call: t.do, with: { tag: a, fail: busy, retry: true } }
+            retry: { attempts: 3, delay: 10s }"#,
+    )
+    .await;
+    assert_eq!(world.launch().await.status, Status::Waiting);
+    world.crash().await;
+    assert_eq!(world.settled("i").await.trouble(), (Status::Failed, "busy"));
+    assert_eq!((world.tags().as_str(), world.value("k").await), ("a a a", None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_at_most_once_call_that_loses_a_conflict_is_not_repeated() {
+    let world =
+        World::new("steps: [{ call: out.do, with: { tag: pay, add: { k: 1 }, sleep: 1s }, at-most-once: true }]").await;
+    world.launch().await;
+    world.set_state("b", "k", json("5")).await.unwrap();
+    assert_eq!(world.settled("i").await.trouble(), (Status::Stopped, "outcome-unknown"));
+    assert_eq!((world.tags().as_str(), world.value("k").await), ("pay", Some(5)));
+}

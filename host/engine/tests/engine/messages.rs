@@ -153,3 +153,27 @@ async fn a_message_that_an_ended_instance_never_took_goes_to_the_next() {
         world.assert_tidy().await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_message_with_no_ttl_is_kept_for_a_week() {
+    let sender = "process: sender\nsteps: [{ publish: { channel: c, key: b, data: 2 } }]";
+    let world = World::new(&format!("{RECEIVER}\n---\n{sender}")).await;
+    world.publish("c", "a", "1").await;
+    world.launch_as("sender", "s", "0").await.done();
+    for (span, dead) in [("10079m", "[]"), ("2m", "[1,2]")] {
+        pass(span).await;
+        let letters = world.dead_letters(&Paging::default()).await.unwrap().items;
+        assert_eq!(Json::array(letters.into_iter().map(|letter| letter.data)), json(dead));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_id_is_a_repeat_on_its_own_channel_whatever_the_key() {
+    let world = World::new(RECEIVER).await;
+    for (channel, key, is_repeat) in [("c", "a", false), ("d", "a", false), ("c", "b", true)] {
+        let envelope = Envelope { key: Some(key.into()), id: Some("m".into()), ..Envelope::default() };
+        assert_eq!(world.send(channel, json("1"), envelope).await.unwrap().duplicate, is_repeat, "{channel} {key}");
+    }
+    assert_eq!(world.launch_as("p", "a", r#""a""#).await.done(), "1");
+    assert_eq!(world.launch_as("p", "b", r#""b""#).await.status, Status::Waiting);
+}

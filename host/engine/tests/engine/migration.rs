@@ -176,3 +176,17 @@ async fn a_fix_may_make_the_process_stateless_and_a_variable_a_constant() {
     assert_eq!(world.settled("i").await.done(), "5");
     assert!(world.story().await.ends_with("| b c"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_a_refused_move_the_instances_own_timer_and_subscription_still_work() {
+    for (sends, output) in [(true, r#"["old",7]"#), (false, r#"["old","late"]"#)] {
+        let world = World::new(OLD).await;
+        world.launch().await;
+        world.deploy(&OLD.replace("id: await", "id: renamed")).await;
+        assert!(world.migrate("i", &admin()).await.unwrap_err().to_string().contains("has no step `await`"));
+        if sends {
+            world.publish("c", "", "7").await;
+        }
+        assert_eq!(world.settled("i").await.done(), output);
+    }
+}

@@ -96,3 +96,37 @@ async fn a_caller_goes_on_waiting_while_its_instance_is_out_of_memory() {
     let world = World::with("steps: [{ wait: 1h }, { wait: 1h }]\noutput: 1", |options| options.resident = 0).await;
     assert_eq!(world.run().await.done(), "1");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_leaves_what_it_has_sent_and_takes_what_it_has_received() {
+    let mut world = World::new(
+        r#"
+        persistence: never
+        steps:
+          - { id: hear, receive: { channel: c } }
+          - publish: { channel: d, data: 7 }
+          - notify: { to: admin, title: sent }
+          - start: other
+          - { id: nap, wait: 1h }
+        ---
+        process: other
+        steps: [{ wait: 1m }, { receive: { channel: d }, into: got }]
+        output: ${got}"#,
+    )
+    .await;
+    world.publish("c", "", "1").await;
+    assert_eq!(world.launch().await.at(), "nap");
+    world.crash().await;
+    pass("2m").await;
+    assert_eq!((world.outputs("other").await, world.inbox_of(&admin()).await.len()), (json("[7]"), 1));
+    assert_eq!(world.launch().await.at(), "hear");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_stores_one_that_has_not_overflowed() {
+    let mut world = World::new(&process("on-overflow")).await;
+    world.launch().await;
+    world.stop(time("25s")).await.unwrap();
+    world.crash().await;
+    assert_eq!((finish(&world, "i").await.as_str(), world.value("k").await), ("7", Some(1)));
+}

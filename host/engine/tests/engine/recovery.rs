@@ -145,3 +145,32 @@ async fn an_engine_that_only_does_as_asked_leaves_other_instances_alone() {
     world.idle(time("1h")).await.unwrap();
     assert_eq!(world.tags(), "a b a b");
 }
+
+#[tokio::test(start_paused = true)]
+async fn without_recover_an_instance_that_was_only_waiting_goes_on() {
+    let mut world = World::with("steps: [{ wait: 1h }]\noutput: 1", |options| options.recovery.recover = false).await;
+    world.launch().await;
+    world.crash().await;
+    assert_eq!(world.after("i", "1m").await.status, Status::Waiting);
+    assert_eq!(world.settled("i").await.done(), "1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_up_reads_no_more_for_many_idle_instances_than_for_one() {
+    let mut reads = Vec::new();
+    for idle in [1, 1000] {
+        let mut world = World::new("steps: [{ receive: { channel: c, key: '${instance.id}' } }]").await;
+        for _ in 0..idle {
+            world.start("p", json("1"), Start::default()).await.unwrap();
+        }
+        pass("1s").await;
+        world.cut_power();
+        // The clock is paused and each read takes a second on it, so that it counts them.
+        world.store.set_faults(Faults { read_latency: time("1s")..=time("1s"), ..Faults::default() });
+        let began = tokio::time::Instant::now();
+        world.boot(Duty::Everything).await;
+        world.idle(time("0s")).await.unwrap();
+        reads.push(began.elapsed().as_secs());
+    }
+    assert!(reads[0] > 0 && reads[0] == reads[1], "{reads:?}");
+}

@@ -208,3 +208,25 @@ async fn a_later_request_can_give_up_on_sessions() {
         assert_eq!(world.node_info().phase, phase);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn timers_and_cron_rest_from_the_beginning_of_a_stop_until_the_next_start() {
+    let processes = r#"
+        steps: [{ call: out.do, with: { sleep: 4m } }]
+        ---
+        process: tick
+        triggers: [{ cron: "* * * * *" }]
+        output: 1
+        ---
+        process: nap
+        steps: [{ wait: 1m }, { call: t.do, with: { tag: woken } }]"#;
+    let mut world = World::new(processes).await;
+    world.launch().await;
+    world.launch_as("nap", "n", "1").await;
+    world.stop(time("1h")).await.unwrap();
+    world.after("i", "0s").await.done();
+    assert_eq!((world.after("n", "0s").await.status, world.all("tick").await.len()), (Status::Waiting, 0));
+    world.crash().await;
+    pass("1s").await;
+    assert_eq!((world.tags().as_str(), world.all("tick").await.len()), ("woken", 1));
+}

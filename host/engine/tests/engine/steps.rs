@@ -1,3 +1,8 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::SeqCst},
+};
+
 use sprag_engine::{Start, Status};
 
 use crate::world::*;
@@ -168,4 +173,16 @@ async fn waits_last_as_long_as_they_say() {
     let output = world.settled("i").await.output;
     let at = |index: usize| output.as_array().unwrap()[index].as_str().unwrap()[..19].to_string();
     assert_eq!([at(0), at(1)], ["2027-01-04T10:30:00", "2027-01-04T23:00:00"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn now_stands_still_within_a_step() {
+    let process = r#"
+        steps: [{ set: { a: "${now}", b: "${now}", same: "${now == now}" } }, { wait: 1s }, { set: { c: "${now}" } }]
+        output: ${[same, a == b, a == c]}"#;
+    // Each look at this clock finds it later than the last.
+    let (clock, looks) = (clock_from("2027-01-04T09:00:00Z"), AtomicU32::new(0));
+    let hasty = move || clock() + time("1ms") * looks.fetch_add(1, SeqCst);
+    let world = World::with(process, |options| options.clock = Arc::new(hasty)).await;
+    assert_eq!(world.run().await.done(), "[true,true,false]");
 }

@@ -210,3 +210,45 @@ async fn a_cancel_that_overtakes_a_reprocess_still_hears_of_the_childs_end() {
     world.cancel("i", &admin()).await.unwrap();
     assert_eq!(world.after("i", "1m").await.status, Status::Cancelled);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_started_instance_outlives_the_one_that_started_it() {
+    let project = r#"
+        steps: [{ start: child, with: 20, into: started }, { receive: { channel: c } }]
+        ---
+        process: child
+        steps: [{ wait: 1h }]
+        output: ${input + 1}"#;
+    for ending in [Status::Cancelled, Status::Terminated] {
+        let world = World::new(project).await;
+        let variables = world.launch().await.variables;
+        match ending {
+            Status::Cancelled => world.cancel("i", &admin()).await.unwrap(),
+            _ => world.terminate("i", &admin()).await.unwrap(),
+        };
+        assert_eq!(world.settled("i").await.status, ending);
+        let child = world.settled(variables.get("started").unwrap().as_str().unwrap()).await;
+        assert_eq!((child.done().as_str(), child.parent.as_deref()), ("21", None));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_that_loses_a_conflict_leaves_no_child_behind() {
+    let world = World::new(
+        r#"
+        steps:
+          - { call: t.do, with: { tag: read, get: k, sleep: 1s }, into: k, commit: participates }
+          - { run: child, with: "${k}", into: got, commit: participates }
+        output: ${got}
+        ---
+        process: child
+        mode: stateful
+        steps: [{ call: t.do, with: { tag: "child-${input}" } }]
+        output: ${input}"#,
+    )
+    .await;
+    world.launch().await;
+    world.set_state("b", "k", json("7")).await.unwrap();
+    assert_eq!(world.settled("i").await.done(), "7");
+    assert_eq!((world.tags().as_str(), world.all("child").await.len()), ("read read child-7", 1));
+}

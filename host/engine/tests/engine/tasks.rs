@@ -134,3 +134,24 @@ async fn a_notice_reaches_each_person_once() {
     world.dismiss(&notices[0].id, &clerk("a")).await.unwrap();
     assert!(world.inbox_of(&clerk("a")).await.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_names_users_and_groups_and_later_steps_see_who_answered_and_when() {
+    let world = World::new(
+        r#"
+        steps:
+          - { id: ask, task: { title: T, for: [clerks, zoe], except: [interns], data: { total: "${2 + 3}" } } }
+          - wait: 1h
+        output: ${[steps.ask.by, steps.ask.at.substring(0, 16)]}"#,
+    )
+    .await;
+    world.launch().await;
+    let task = world.open_tasks().await.remove(0);
+    assert_eq!(task.data, json(r#"{"total": 5}"#));
+    for refused in [Actor::new("a", ["clerks", "interns"]), Actor::new("b", ["others"])] {
+        assert!(matches!(world.complete(&task.id, json("1"), None, &refused).await, Err(Error::Forbidden(_))));
+    }
+    pass("30m").await;
+    world.complete(&task.id, json("1"), None, &Actor::new("zoe", ["others"])).await.unwrap();
+    assert_eq!(world.settled("i").await.done(), r#"["zoe","2027-01-04T09:30"]"#);
+}

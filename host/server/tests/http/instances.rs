@@ -157,3 +157,14 @@ async fn works_under_a_prefix_with_parameters_of_its_own() {
     admin.ask("GET /tenants/t/sprag/v1/nothing").await.is(404);
     admin.ask("PUT /tenants/t/sprag/v1/instances").await.is(405);
 }
+
+#[tokio::test]
+async fn a_repeated_start_whose_result_is_gone_gets_410() {
+    let served = Served::new().await.restart_under("archive = { after = '0s', history = false }").await;
+    let (admin, start) = (served.admin(), "POST /v1/processes/count/instances?id=a&wait=1m");
+    assert_eq!(admin.send(start, r#"{"key": "k"}"#).await.ok()["output"], 1);
+    served.settle().await;
+    assert_eq!(admin.ask("POST /v1/archive").await.ok()["deleted"], 1);
+    admin.send(start, r#"{"key": "k"}"#).await.refused(410, "no longer kept");
+    assert_eq!(admin.ask("GET /v1/state/counts/k").await.ok(), 1);
+}

@@ -202,3 +202,46 @@ pub(super) fn some_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Op
 fn positive<T: Default + PartialEq, E: Error>(amount: T) -> Result<Option<T>, E> {
     if amount == T::default() { Err(E::custom("it must be more than zero")) } else { Ok(Some(amount)) }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use sprag_engine::{Completion, Drain, Queue};
+    use sprag_types::Limits;
+
+    use super::Config;
+
+    #[test]
+    fn a_project_that_sets_nothing_gets_the_published_defaults() {
+        let Config { store, node, recovery, soft_stop, limits, archive, .. } = Config::default();
+        let (queue, seconds) = (Queue::default(), Duration::from_secs);
+        assert_eq!((store.namespace.as_str(), node.resident, node.lease), ("sprag", 10_000, seconds(10)));
+        assert_eq!((queue.concurrency.get(), queue.cycle.steps, queue.cycle.time), (256, 100, seconds(1)));
+        assert!(recovery.recover && recovery.reprocess);
+        assert_eq!(
+            (soft_stop.completion, soft_stop.drain, soft_stop.timeout),
+            (Completion::FinishProcess, Drain::NotStarted, seconds(25))
+        );
+        assert_eq!(
+            (archive.after, archive.every, archive.batch.get(), archive.purge_after),
+            (seconds(30 * 86_400), seconds(3600), 1000, None)
+        );
+        assert!(archive.history && archive.data && archive.create_folder && archive.notify_on_failure);
+        assert!(archive.to.is_none() && !archive.delete_on_failure);
+        let published = Limits {
+            definition_size: 1 << 20,
+            definition_depth: 64,
+            value_size: 8 << 20,
+            value_depth: 100,
+            transaction_size: 64 << 20,
+            transaction_time: seconds(300),
+            expression_iterations: 1_000_000,
+            expression_size: 64 << 20,
+            sub_process_depth: 64,
+            component_size: 256 << 20,
+            guest_output: 64 << 10,
+        };
+        assert_eq!(limits, published);
+    }
+}

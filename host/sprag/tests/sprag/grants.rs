@@ -81,3 +81,12 @@ async fn calls_wait_their_turn_and_hold_up_no_other_process() {
         assert_eq!(began.elapsed().as_secs() / 60, minutes as u64);
     }
 }
+
+#[tokio::test]
+async fn sending_mail_makes_a_process_stateful() {
+    let project = Folder::new(
+        "mail = { url = 'smtp://localhost', from = 'a@example.com' }\n[components.post]\nsource = 'builtin:mail'",
+    );
+    project.write("processes/p.yaml", calling("p", "post.send"));
+    assert_eq!(project.builder().check().await.processes[0].mode, Mode::Stateful);
+}

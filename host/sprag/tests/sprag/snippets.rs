@@ -243,3 +243,13 @@ async fn a_project_without_a_script_never_loads_the_engine() {
     Engine::builder().project(project.path("")).open().await.unwrap().run::<()>("echo", &()).await.unwrap();
     assert!(!project.path(".sprag/cache").exists());
 }
+
+#[tokio::test]
+async fn an_integer_is_a_bigint_from_where_a_number_would_round_it() {
+    let (step, with) =
+        (js("return args.map(n => `${typeof n} ${n}`)"), "[9007199254740991, 9007199254740993, -9007199254740993]");
+    assert_eq!(
+        run(&format!("steps: [{{ {step}, with: {with}, into: r }}]\noutput: ${{r}}")).await.unwrap(),
+        r#"["number 9007199254740991","bigint 9007199254740993","bigint -9007199254740993"]"#
+    );
+}
