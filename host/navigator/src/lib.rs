@@ -5,6 +5,7 @@
 //! left in a list of [`Op`]s. The engine keeps a clone from the last commit, which is all that a conflict or a crash
 //! needs.
 
+mod damage;
 mod faults;
 mod history;
 mod keys;

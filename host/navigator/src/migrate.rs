@@ -102,7 +102,7 @@ impl<'a> Move<'a> {
 
     fn step(&self, process: &Name, id: StepId, may_change_kind: bool) -> Result<StepId, Refusal> {
         let (old, new) = self.processes(process)?;
-        let step = &old[id];
+        let step = old.steps.get(id.0 as usize).ok_or_else(Refusal::damaged)?;
         let found = if id == StepId::ROOT { Some(id) } else { new.counterpart(step) };
         let found = found.ok_or_else(|| match step.surroundings {
             None => Refusal(format!("the new version has no step `{}`", step.name)),

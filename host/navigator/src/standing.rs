@@ -162,11 +162,4 @@ impl Branch {
         };
         Some(Position { step, attempt, iteration: self.iteration_below(plans, index), child, input })
     }
-
-    /// Whether every step that it names is in `plans`, as it is unless the store is damaged.
-    pub fn fits(&self, plans: &Plans) -> bool {
-        let exists = |index, id: StepId| self.process_at(plans, index).is_some_and(|p| (id.0 as usize) < p.steps.len());
-        let next = if let Cursor::Enter(id) = self.cursor { id } else { StepId::ROOT };
-        exists(self.frames.top_index(), next) && self.frames.from(0).all(|(index, frame)| exists(index, frame.step))
-    }
 }

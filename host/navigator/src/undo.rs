@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use sprag_types::{Json, Name};
+use sprag_types::{Fault, Json, Name};
 
 use crate::{
-    Awaiting, Happening, Key, Next,
+    Awaiting, Happening, Key, Next, Refusal,
     state::{AfterUndo, Compensation, Cursor, Done, Finished, Open, Outcome, Phase, Run, Shared, Undoable, What},
     walk::{Flow, Walk},
 };
@@ -88,9 +88,10 @@ impl Walk<'_> {
 
     fn begin_undo(&mut self, Undoable { run, step, fault, .. }: Undoable) -> Flow {
         let process = self.find_process(&run.process)?;
+        let steps = &process.steps.get(step.0 as usize).ok_or_else(|| Fault::invalid_data(Refusal::damaged().0))?.undo;
         let phase = fault.map_or(Phase::Running, |fault| Phase::Handling(fault, None));
         self.push_run(process, Run { vars: run.vars.inherited(), ..run }, step, phase);
-        self.run_block(&process[step].undo)
+        self.run_block(steps)
     }
 
     fn await_cancelled(&mut self, child: Name) -> Option<Next> {

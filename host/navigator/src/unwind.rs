@@ -22,7 +22,8 @@ impl Walk<'_> {
             self.branch.cursor = Cursor::Blocked;
             return Ok(self.commit());
         }
-        let is_target = top == unwind.target;
+        // Only damage puts the target above the top, and leaving frames would then never end.
+        let is_target = top <= unwind.target;
         if !(is_target && matches!(unwind.reason, Reason::Redo)) {
             self.let_go();
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// assert_eq!(time.to_string(), "1970-01-02T00:00:00.000Z");
 /// assert_eq!(time.since(Time::from_millis(time.millis() - 250)).as_millis(), 250);
 /// ```
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, minicbor::Encode, minicbor::Decode)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, minicbor::Encode)]
 #[cbor(transparent)]
 pub struct Time(u64);
 
@@ -92,6 +92,12 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+impl<C> minicbor::Decode<'_, C> for Time {
+    fn decode(d: &mut minicbor::Decoder<'_>, _: &mut C) -> Result<Self, minicbor::decode::Error> {
+        d.u64().map(Self::from_millis)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,5 +118,10 @@ mod tests {
     fn adding_rounds_up_and_never_overflows() {
         assert_eq!(Time::from_millis(5) + Duration::from_micros(1), Time::from_millis(6));
         assert_eq!(Time::from_millis(5) + Duration::MAX, Time::MAX);
+    }
+
+    #[test]
+    fn a_damaged_record_holds_no_time_past_the_last() {
+        assert_eq!(minicbor::decode::<Time>(&minicbor::to_vec(u64::MAX).unwrap()).unwrap().millis(), Time::MAX.0);
     }
 }

@@ -14,6 +14,8 @@ use std::{
 use minicbor::{Decode, Decoder, Encode, Encoder, data::Type, decode, encode};
 use sprag_types::Json;
 
+use crate::damage::NEVER_COUNTED;
+
 /// The largest value that is written inside whatever holds it.
 const INLINE_BYTES: usize = 512;
 
@@ -55,7 +57,7 @@ impl Heap {
     /// A heap of these stored rows.
     pub fn of(rows: impl IntoIterator<Item = (u64, Vec<u8>)>) -> Self {
         let unread: BTreeMap<_, _> = rows.into_iter().collect();
-        let next_number = unread.last_key_value().map_or(0, |(number, _)| number + 1);
+        let next_number = unread.range(..NEVER_COUNTED).next_back().map_or(0, |(number, _)| number + 1);
         Self { unread, next_number, ..Self::default() }
     }
 
