@@ -48,14 +48,14 @@ async fn history_counts_towards_a_transactions_size() {
 
 #[tokio::test(start_paused = true)]
 async fn a_transaction_cannot_stay_open_past_its_limit() {
-    for (sleep, output) in [("2m", "null"), ("3m", r#""limit""#)] {
+    let refusal = r#""the transaction has been open for more than 5m (limits.transaction-time)""#;
+    for (sleep, output) in [("149s 999ms", "null"), ("150s 1ms", refusal)] {
         let world = World::new(&format!(
             r#"
             mode: stateful
             steps:
               - transaction: [{{ for: x, in: [1, 2], steps: [{{ call: t.do, with: {{ sleep: {sleep} }} }}] }}]
-                catch: [{{ steps: [{{ set: {{ name: "${{fault.name}}" }} }}] }}]
-            output: ${{name}}"#
+                catch: [{{ fault: limit, steps: [{{ end: "${{fault.message}}" }}] }}]"#
         ))
         .await;
         assert_eq!(world.run().await.done(), output);
