@@ -1,5 +1,6 @@
 // Reads a plugin's activities, and their JSON Schemas, from the types of the functions that it exports.
 
+import { join } from "node:path";
 import ts from "typescript";
 
 /** @import { Schema } from "../src/conform.js" */
@@ -16,7 +17,8 @@ export function describe(source, sdk) {
     ...{ strict: true, noEmit: true, allowJs: true, skipLibCheck: true, allowImportingTsExtensions: true, types: [] },
     ...{ target: ts.ScriptTarget.ESNext, module: ts.ModuleKind.Preserve, paths: { sprag: [sdk] } },
   };
-  const program = ts.createProgram([source], options);
+  // Under node_modules, TypeScript reads a JavaScript file only if it is named.
+  const program = ts.createProgram([source, join(sdk, "../values.js")], options);
   const errors = ts.getPreEmitDiagnostics(program);
   if (errors.length > 0) throw new Error(ts.formatDiagnostics(errors, ts.createCompilerHost(options)));
 
