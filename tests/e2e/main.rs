@@ -12,6 +12,7 @@ mod console;
 mod documents;
 mod endurance;
 mod exposing;
+mod fixtures;
 mod messages;
 mod observing;
 mod operating;
