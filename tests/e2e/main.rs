@@ -13,6 +13,7 @@ mod documents;
 mod endurance;
 mod exposing;
 mod fixtures;
+mod limits;
 mod messages;
 mod observing;
 mod operating;
