@@ -54,6 +54,8 @@ fn reads_input_as_people_save_it() {
         assert_eq!(project.sprag("run echo --input '@in put.json'").json(), json!({ "name": "Zoë" }));
         assert_eq!(project.start("run echo --input -").fed(&bytes).finish().json(), json!({ "name": "Zoë" }));
     }
+    project.write("pasted.json", "{\n\u{a0}\"name\": 1}");
+    project.sprag("run echo --input @pasted.json").refuses("line 2 column 1; this line has a no-break");
 }
 
 #[test]

@@ -103,6 +103,7 @@ fn a_mistake_in_a_test_file_is_refused_at_its_place() {
     for (test, words) in [
         ("process: quick\nexpect: { ouput: 1 }", "unknown key `ouput`\n --> tests/order.yaml:2:11"),
         ("process: quick\nscript: [{ wait: soon }]", "is not a duration"),
+        ("- process: quick\n  script:\n    - wait: 5M", "or `months`\n --> tests/order.yaml:3:13"),
         ("- proces: quick", "did you mean `process`?"),
         ("process: quick\nmocks: { web.request: { body: 1 } }", "unknown key `body`"),
     ] {

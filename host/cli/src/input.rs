@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use sprag::Json;
+use sprag::{Diagnostic, Json, JsonError};
 
 use crate::exit::{Failure, Result};
 
@@ -25,9 +25,13 @@ pub fn json(name: &str, argument: &str) -> Result<Json> {
     };
     let text = text.map_err(|error| Failure::refused(format!("cannot read {place}: {error}")))?;
     Json::parse(&text).map_err(|error| {
-        let hint = match text.trim_start().starts_with(char::is_alphabetic) && text == argument {
-            true => "\nText needs JSON's quotes inside the shell's, as in '\"text\"', and a file an @ before its name.",
-            false => "",
+        let hint = if text.trim_start().starts_with(char::is_alphabetic) && text == argument {
+            "\nText needs JSON's quotes inside the shell's, as in '\"text\"', and a file an @ before its name.".into()
+        } else if let JsonError::Invalid(error) = &error {
+            let line = text.lines().nth(error.line().saturating_sub(1));
+            line.and_then(Diagnostic::typing_help).map(|help| format!("; {help}")).unwrap_or_default()
+        } else {
+            String::new()
         };
         Failure::refused(format!("{place} {error}{hint}"))
     })

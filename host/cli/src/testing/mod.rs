@@ -118,13 +118,19 @@ impl Found<'_> {
 fn find<'a>(file: &'a Source, data: &'a Data<'a>) -> Vec<Result<Found<'a>, Box<Diagnostic>>> {
     let read = |pointer: String, test: &Json| match test.decode("the test") {
         Ok(case) => Ok(Found { file, data, pointer, case }),
-        Err(fault) => Err(data.error(&pointer, fault.message).into()),
+        Err(fault) => Err(data.error(&(pointer + &part_named_in(&fault.message)), fault.message).into()),
     };
     let whole = data.to_json();
     match whole.as_array() {
         Some(tests) => tests.iter().enumerate().map(|(index, test)| read(format!("/{index}"), test)).collect(),
         None => vec![read(String::new(), &whole)],
     }
+}
+
+/// The JSON Pointer for a message such as "the test does not fit at `script[0].wait`: …".
+fn part_named_in(message: &str) -> String {
+    let path = message.split_once(" at `").and_then(|(_, rest)| rest.split_once('`')).map_or("", |(path, _)| path);
+    path.split(['.', '[', ']']).filter(|key| !key.is_empty()).flat_map(|key| ["/", key]).collect()
 }
 
 /// Checks the project, which compiles its components.

@@ -3,6 +3,7 @@
 mod places;
 mod read;
 mod scalar;
+mod typing;
 
 use std::{collections::BTreeMap, rc::Rc};
 

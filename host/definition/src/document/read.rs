@@ -9,9 +9,9 @@ use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use sprag_types::{Json, Limits, Name, units::format_size};
 
-use super::{Member, Members, Node, Quotes, Value, scalar};
+use super::{Member, Members, Node, Quotes, Value, scalar, typing};
 use crate::{
-    Source,
+    Diagnostic, Source,
     diagnostic::{Report, Span, without_mark},
 };
 
@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
                 (Event::Scalar { value, style: ScalarStyle::Plain { implicit: true, .. }, .. }, _)
                     if matches!(&*value, "" | "~") => {}
                 (event, span) if event.is_node() && found.is_some() => {
-                    self.report.error(&span, "a second document in one file").help("give each process its own file");
+                    self.report.error(&span, "a second document in one file").help("give each its own file");
                     break;
                 }
                 (event, span) if event.is_node() => found = Some(self.node(event, span, 0)?),
@@ -88,6 +88,10 @@ impl<'a> Reader<'a> {
         match self.events.next()? {
             Ok((event, span)) => {
                 let span = span.byte_range()?;
+                if let Some((_, ScalarStyle::Plain { .. })) = event.scalar() {
+                    self.check_spaces(&span)?;
+                    self.check_quotes(&span);
+                }
                 Some((event, span.start + self.base..span.end + self.base))
             }
             Err(error) => {
@@ -164,6 +168,7 @@ impl<'a> Reader<'a> {
             let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let name = self.key(event, &key, depth)?;
             let (event, span) = self.next()?;
+            self.check_colon(&name, &key)?;
             // A value that is left out has no place of its own.
             let node =
                 self.node(event, if span.is_empty() { key.start..key.end.max(span.end) } else { span }, depth)?;
@@ -237,6 +242,36 @@ impl<'a> Reader<'a> {
         false
     }
 
+    /// YAML would take a no-break space for text, and so make another key, value or shape of what looks the same.
+    fn check_spaces(&mut self, unquoted: &Span) -> Option<()> {
+        let Some(space) = self.text.get(unquoted.clone()).and_then(typing::false_space) else { return Some(()) };
+        let at = self.base + unquoted.start;
+        self.report
+            .error(&(at + space.start..at + space.end), "this is a no-break or invisible space")
+            .help("type a plain one in its place, or put the text in quotes if it is meant");
+        None
+    }
+
+    fn check_quotes(&mut self, unquoted: &Span) {
+        if self.text.get(unquoted.clone()).is_some_and(typing::is_in_curly_quotes) {
+            self.report
+                .error(&(self.base + unquoted.start..self.base + unquoted.end), "these quotes are curly")
+                .help("type straight ones in their place, or around them if they are part of the text");
+        }
+    }
+
+    /// YAML would take `{ a:1 }` and the end of `{ a: Dear Ada, hello }` for keys whose value is `null`.
+    fn check_colon(&mut self, name: &str, key: &Span) -> Option<()> {
+        let rest = self.text.get(key.end - self.base..).unwrap_or_default();
+        if !rest.trim_ascii_start().starts_with([',', '}']) {
+            return Some(());
+        }
+        self.report
+            .error(key, format!("`{name}` is read as a key, and has no value"))
+            .help("inside `{ }`, put a space after each `:`, and quotes around text that holds a comma");
+        None
+    }
+
     /// YAML would take a slip in JSON, such as `tru`, for text.
     fn check_json(&mut self) -> Option<()> {
         let Err(error) = serde_json::from_str::<IgnoredAny>(self.text) else { return Some(()) };
@@ -244,7 +279,8 @@ impl<'a> Reader<'a> {
         let at = self.base + line + error.column().saturating_sub(1);
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-        self.report.error(&(at..at + 1), format!("this is not valid JSON: {cause}"));
+        let help = self.text.lines().nth(error.line().saturating_sub(1)).and_then(Diagnostic::typing_help);
+        self.report.error(&(at..at + 1), format!("this is not valid JSON: {cause}")).maybe_help(help.map(Into::into));
         None
     }
 
@@ -257,8 +293,15 @@ impl<'a> Reader<'a> {
                 .error(&(self.base + span.start..self.base + span.end), "this expression needs quotes")
                 .help("write \"${…}\": without quotes, YAML misreads one that is inside `{ }` or `[ ]`, or holds `: `");
         } else {
-            let span = self.base + at..self.base + at + 1;
-            self.report.error(&span, format!("this is not valid YAML: {}", error.info()));
+            // The parser may stumble a line after the cause.
+            let end = self.text[at..].find('\n').map_or(self.text.len(), |length| at + length);
+            let mut starts = self.text[..at].rmatch_indices('\n').map(|(newline, _)| newline + 1);
+            let (line, previous) = (starts.next().unwrap_or(0), starts.next().unwrap_or(0));
+            if self.check_spaces(&(previous..end)).is_some() {
+                let (span, help) = (self.base + at..self.base + at + 1, Diagnostic::typing_help(&self.text[line..end]));
+                let message = format!("this is not valid YAML: {}", error.info());
+                self.report.error(&span, message).maybe_help(help.map(Into::into));
+            }
         }
     }
 }

@@ -65,6 +65,10 @@ fn is_one_expression(text: &str) -> bool {
     text.starts_with("${") && text.ends_with('}') && second.is_none()
 }
 
+fn is_yes_or_no(text: &str) -> bool {
+    ["yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
 impl Lowering<'_> {
     /// The value of `key`, or `null` without one.
     pub(super) fn optional(&mut self, fields: &Fields, key: &str, expect: Expect) -> Template {
@@ -91,6 +95,7 @@ impl Lowering<'_> {
             let message = format!("`{key}` must be {}, not {}", expect.describe(), node.kind());
             let help = node.as_text().map(|text| match text.contains("${") {
                 true => "text or a line break outside one `${…}` makes the whole a string: put it all inside".into(),
+                false if expect == Expect::Condition && is_yes_or_no(text) => "no other word is a boolean".into(),
                 false => format!("an expression is written \"${{{}}}\"", text.trim()),
             });
             return self.report.error(&node.span, message).maybe_help(help);

@@ -36,6 +36,7 @@ fn only_true_and_false_are_booleans() {
         r#"[true,false,"yes","no","on","off","y",null,null]"#
     );
     refuses("history: →no\nsteps: []", &["`history` must be `true` or `false`, not a string"]);
+    refuses("steps: [{ if: →Yes, end: 1 }]", &["no other word is a boolean"]);
 }
 
 #[test]
@@ -136,6 +137,52 @@ fn an_expression_that_yaml_misreads_gets_a_hint() {
     }
     refuses("steps:\n  - end:\n    - →${input.a ? 1 : 2}", &["a key cannot be an expression"]);
     refuses("steps:\n  - if: !done →x\n    end:", &["YAML reads `!done` as a tag"]);
+}
+
+#[test]
+fn a_no_break_space_is_refused_where_it_looks_like_layout() {
+    for text in [
+        "output:\n→~~a: 1",
+        "output:\n →~a: 1",
+        "output: { a:→~1 }",
+        "output: { a: 1,→~b: 2 }",
+        "output: 12→~",
+        "output: 12→\u{200b}",
+        "output: a→~# note",
+        "steps:\n  -→~end: 1",
+        "description:→~a\noutput: 1",
+        "description: a\n→~\noutput: 1",
+    ] {
+        refuses(&text.replace('~', "\u{a0}"), &["a no-break or invisible space"]);
+    }
+    assert_eq!(constant("[5\u{a0}km, '\u{a0}'] #\u{a0}"), "[\"5\u{a0}km\",\"\u{a0}\"]");
+}
+
+#[test]
+fn curly_quotes_do_not_quote() {
+    refuses("description: →“a”\noutput: [→‘b’, →„c“]", &["these quotes are curly"; 3]);
+    assert_eq!(constant("[say “hi”, '“hi”', Ada’s]"), r#"["say “hi”","“hi”","Ada’s"]"#);
+}
+
+#[test]
+fn a_key_without_a_colon_is_a_slip() {
+    refuses("output: { →a:1 }", &["`a:1` is read as a key"]);
+    refuses("output: { price: 1,→5, count: 2 }", &["`5` is read as a key"]);
+    refuses("steps: [{ notify: { to: a, title: Dear Ada, →hello } }]", &["`hello` is read as a key"]);
+    assert_eq!(constant(r#"{ a: , "b":1, c: }"#), r#"{"a":null,"b":1,"c":null}"#);
+}
+
+#[test]
+fn an_error_of_syntax_names_what_was_mistyped() {
+    for (file, text, help) in [
+        ("p.yaml", r#"output: "C:\Users""#, Some("begins an escape")),
+        ("p.json", "{\n“process”: 1}", Some("curly quotes")),
+        ("p.json", "{\"process\":\u{a0}1}", Some("no-break")),
+        ("p.json", r#"{"process": "C:\\Users\n",}"#, None),
+    ] {
+        let found = compile_file(file, text).diagnostics.remove(0).help;
+        assert!(help.map_or(found.is_none(), |help| found.iter().any(|it| it.contains(help))), "{text}: {found:?}");
+    }
 }
 
 #[test]

@@ -63,6 +63,9 @@ pub(crate) fn read_component(component: &Component, path: &Path, limit: usize) -
         ErrorKind::FileTooLarge => component.unusable(SandboxError::TooLarge { limit }),
         ErrorKind::NotFound => {
             let help = match component.build {
+                _ if cfg!(unix) && path.to_string_lossy().contains(|it: char| it == '\\' || it.is_control()) => {
+                    "write `/` between folders, which works on every system"
+                }
                 Some(_) => "run `sprag build` to build it",
                 None => "correct the path, or give the component a `build` command and run `sprag build`",
             };

@@ -71,8 +71,10 @@ impl<'a> Document<'a> {
         let (root, errors) = DeTable::parse_recoverable(text);
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
         let text = &without_passwords(text);
-        let place =
-            |error: &toml::de::Error| Diagnostic::error(error.message(), file, text, error.span().unwrap_or(0..0));
+        let place = |error: &toml::de::Error| {
+            let error = Diagnostic::error(error.message(), file, text, error.span().unwrap_or(0..0));
+            Diagnostic::typing_help(&error.excerpt).into_iter().fold(error, Diagnostic::with_help)
+        };
         let mut syntax_errors: Vec<_> = errors.iter().take(MOST_ERRORS).map(place).collect();
         syntax_errors.sort_by_key(|error| error.line);
         syntax_errors.dedup_by_key(|error| error.line);

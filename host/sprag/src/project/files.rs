@@ -37,21 +37,15 @@ pub(crate) fn read_text(path: &Path, name: &str, limit: usize, setting: &str) ->
         let setting = if error.kind() == ErrorKind::FileTooLarge { setting } else { "" };
         about(name, format!("{name} cannot be read: {error}{setting}"))
     })?;
-    // Some Windows tools save text as UTF-16, always with a byte order mark.
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    text.ok_or_else(|| {
-        let at = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
-        let error = Diagnostic::error("the file is not UTF-8", name, &String::from_utf8_lossy(&bytes), at..at + 1);
-        error.with_help("save it with the encoding UTF-8").into()
-    })
+    // A byte order mark overrides the encoding, for the Windows tools that save UTF-16.
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => {
+            let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            let error = Diagnostic::error("the file is not UTF-8", name, &text, at..at + 1);
+            Err(error.with_help("save it with the encoding UTF-8").into())
+        }
+    }
 }
 
 /// The YAML and JSON files in one folder of the project in `dir`, in the order of their paths.

@@ -67,6 +67,21 @@ fn reads_a_file_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn names_what_was_mistyped() {
+    let found = errors("[limits]\nvalue-size =\u{a0}'1 MiB'\nkey-size = “1 KiB”\n[store]\nurl = \"C:\\Users\"");
+    assert_each_has(&found, &["no-break or invisible space", "curly quotes", "`/` in a path"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_path_with_backslashes_gets_a_hint() {
+    for source in [r"'plugins\a.wasm'", r#""plugins\new.wasm""#] {
+        let project = Folder::new(&format!("[components.a]\nsource = {source}"));
+        assert_each_has(&project.diagnostics().await, &["write `/` between folders"]);
+    }
+}
+
+#[test]
 fn shows_the_source_line() {
     let error = Project::load(Folder::new("[node]\nresidnet = 5\n").path("")).unwrap_err();
     assert!(error.is_bad_input());
