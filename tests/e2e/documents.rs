@@ -1,4 +1,4 @@
-//! Runs the `console` blocks of the examples' READMEs and of the command's manual, and compares what they print.
+//! Runs the `console` blocks of the examples' READMEs, the tutorial and the manuals, and compares what they print.
 //!
 //! A command must exit with 0 unless `echo $?` follows it. Times match any time. An id in a document stands for the
 //! one that is printed in its place, in later commands too. A line of `…` stands for any lines.
@@ -69,9 +69,14 @@ pub fn read(document: &str) -> String {
 }
 
 pub fn follow_in(copy: &Project, document: &str, example: &str) {
-    let path = format!("{}:{}", copy.path("bin").display(), std::env::var("PATH").unwrap());
-    let (steps, mut ids) = (transcript(document), HashMap::<&str, String>::new());
+    let steps = transcript(document);
     assert!(steps.len() > 3);
+    play(copy, steps, example, &mut HashMap::new());
+}
+
+/// `ids` has what was printed in place of each id of the document.
+fn play<'a>(copy: &Project, steps: Vec<(&'a str, &'a str)>, folder: &str, ids: &mut HashMap<&'a str, String>) {
+    let path = format!("{}:{}", copy.path("bin").display(), std::env::var("PATH").unwrap());
     let mut steps = steps.into_iter().peekable();
     while let Some((command, expected)) = steps.next() {
         let command = VARYING.replace_all(command, |id: &Captures| ids[&id[0]].clone());
@@ -79,7 +84,7 @@ pub fn follow_in(copy: &Project, document: &str, example: &str) {
         for (name, value) in sprag_test_guests::cargo().get_envs() {
             _ = if let Some(value) = value { shell.env(name, value) } else { shell.env_remove(name) };
         }
-        shell.args(["-c", &format!("exec 2>&1; {command}")]).current_dir(copy.path(example)).env("PATH", &path);
+        shell.args(["-c", &format!("exec 2>&1; {command}")]).current_dir(copy.path(folder)).env("PATH", &path);
         let outcome = Running::start(&mut shell).finish();
         let exit = steps.next_if(|(command, _)| *command == "echo $?").map_or(0, |(_, exit)| exit.parse().unwrap());
         let printed = &outcome.exits(exit).stdout;
@@ -97,6 +102,40 @@ fn every_example_is_tested() {
 #[test]
 fn the_loan_approval() {
     follow("examples/loan/README.md", "loan");
+}
+
+/// A block that begins with a file's name is saved there, and the test does for itself what an `sh` block says.
+#[test]
+fn the_tutorial() {
+    let home = Project::new(&[]).on_redb().with_env("SPRAG_TOKEN", "the-administrators-token-in-this-test");
+    let page = read("docs/tutorial.md");
+    fs::remove_file(home.path("sprag.toml")).unwrap();
+    fs::create_dir(home.path("bin")).and_then(|()| symlink(binary(), home.path("bin/sprag"))).unwrap();
+    let (mut folder, mut ids, mut server) = ("", HashMap::new(), None);
+    for block in Regex::new(r"(?s)```(\w+)\n(.*?)```").unwrap().captures_iter(&page) {
+        match block.extract() {
+            (block, ["console", _]) => play(&home, transcript(block), folder, &mut ids),
+            (_, ["sh", "cd bank\nrm processes/hello.yaml tests/hello.yaml\n"]) => {
+                folder = "bank";
+                Project::share_compiled_code(&home.path(folder));
+                for file in ["bank/processes/hello.yaml", "bank/tests/hello.yaml"] {
+                    fs::remove_file(home.path(file)).unwrap();
+                }
+            }
+            (_, ["sh", "sprag serve &\n"]) => server = Some(home.serve_with("-C bank")),
+            (_, ["sh", "kill -9 $!\nsprag serve &\n"]) => {
+                drop(server.take().unwrap());
+                server = Some(home.serve_with("-C bank"));
+            }
+            (_, ["sh", "kill $!\n"]) => server.take().unwrap().stop(),
+            (_, [language, text]) => {
+                assert!(["rust", "toml", "yaml"].contains(&language), "{text}");
+                let file = text.lines().next().unwrap().trim_start_matches(['/', '#', ' ']);
+                home.write(&format!("{folder}/{file}"), text);
+            }
+        }
+    }
+    assert!(!ids.is_empty() && server.is_none());
 }
 
 #[test]
