@@ -37,6 +37,5 @@ pub struct CatalogEntry {
     /// Whether a call could use state.
     pub uses_state: bool,
     /// The names of its component's secrets.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
 }

@@ -8,7 +8,7 @@ use sprag_store::{Bytes, Db, Limit, Range, Row, Snapshot, Store};
 use crate::{
     Error,
     error::Result,
-    rows::{RowKey, Table},
+    rows::{self, RowKey, Table},
 };
 
 const PAGE: Limit = Limit::rows(2048).bytes(2 << 20);
@@ -101,10 +101,7 @@ async fn copy(source: &Db, target: &Db, progress: impl Fn(Copied)) -> Result<Cop
     txn.put(unfinished.clone(), Bytes::new());
     txn.commit().await?;
     let mut rest = Range::default();
-    while let rows = target.scan(rest.clone(), PAGE).await?
-        && let Some((last, _)) = rows.last()
-    {
-        rest = rest.after(last);
+    while let Some(rows) = rows::next_page(target, &mut rest, PAGE).await? {
         rows.into_iter().filter(|(key, _)| *key != unfinished).for_each(|(key, _)| txn.delete(key));
         txn.commit().await?;
     }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use minicbor::{Decode, Encode};
-use sprag_store::{Bytes, Range, Txn};
+use sprag_store::{Bytes, Db, Limit, Range, Txn};
 
 use crate::{Error, error::Result, serial::Serial};
 
@@ -13,7 +13,7 @@ use crate::{Error, error::Result, serial::Serial};
 pub(crate) enum Table {
     /// A name: one of the store's own settings.
     Meta = b'#',
-    /// The text `tokens`, a token's hash: its user.
+    /// A token's hash: its user.
     Tokens = b'$',
     /// Serial: a version that became the newest.
     Deployments = b'D',
@@ -58,7 +58,7 @@ pub(crate) enum Table {
     Generations = b'g',
     /// Address, generation: a message on its way to many.
     Broadcasts = b'b',
-    /// Address, serial: a message that nobody has got yet.
+    /// The process, if it is for one's `per-key` trigger; address, serial: a message that has yet to be received.
     Kept = b'k',
     /// Channel, id: when it may be used again.
     Seen = b'e',
@@ -192,6 +192,14 @@ pub(crate) fn decode<T: for<'b> Decode<'b, ()>>(bytes: &[u8]) -> Result<T> {
 
 pub(crate) async fn read<T: for<'b> Decode<'b, ()>>(txn: &mut Txn, key: &[u8]) -> Result<Option<T>> {
     txn.get(key).await?.map(|bytes| decode(&bytes)).transpose()
+}
+
+/// Takes the next rows off the front of `rest`, for a job that is too long for one transaction.
+pub(crate) async fn next_page(db: &Db, rest: &mut Range, limit: Limit) -> Result<Option<Vec<(Bytes, Bytes)>>> {
+    let rows = db.scan(rest.clone(), limit).await?;
+    let Some((last, _)) = rows.last() else { return Ok(None) };
+    *rest = rest.clone().after(last);
+    Ok(Some(rows))
 }
 
 /// Where an instance's rows live, and those of its waits and tasks.

@@ -1,6 +1,10 @@
 //! Versions: a project's definitions and components, stored under the hash of their content.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use minicbor::{Decode, Encode};
@@ -9,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sprag_definition::{Awaited, Catalog, Kind, Plans, Process, Source, Trigger, Verify};
 use sprag_store::{Bytes, Db};
-use sprag_types::{Activity, Json, Limits, Name, suggest};
+use sprag_types::{Activity, Json, Limits, Name, hint};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -80,8 +84,10 @@ pub(crate) struct Version {
     pub received: BTreeMap<Name, Vec<Arc<Process>>>,
     /// The process that serves each webhook.
     pub webhooks: BTreeMap<Name, (Name, Verify)>,
-    /// Whether a call of its processes can leave a row that a lost transaction must take into account.
-    pub has_receipts: bool,
+    /// The processes whose own calls can leave a receipt, which a lost transaction must take into account.
+    with_receipts: BTreeSet<Name>,
+    /// Those that run another in their own transactions.
+    with_inline_runs: BTreeSet<Name>,
     pub has_sessions: bool,
     /// SHA-256 digests, in hexadecimal.
     pub components: BTreeMap<Name, String>,
@@ -92,10 +98,21 @@ pub(crate) struct Version {
 
 impl Version {
     fn new(id: VersionId, plans: Plans, components: BTreeMap<Name, String>) -> Self {
-        let (triggered, received, webhooks, has_receipts, has_sessions, activities) = Default::default();
+        let (triggered, received, webhooks, with_receipts, with_inline_runs, has_sessions, activities) =
+            Default::default();
         let processes: Vec<_> = plans.processes.values().cloned().collect();
-        let mut version =
-            Self { id, plans, triggered, received, webhooks, has_receipts, has_sessions, components, activities };
+        let mut version = Self {
+            id,
+            plans,
+            triggered,
+            received,
+            webhooks,
+            with_receipts,
+            with_inline_runs,
+            has_sessions,
+            components,
+            activities,
+        };
         processes.iter().for_each(|process| version.index(process));
         version
     }
@@ -118,7 +135,10 @@ impl Version {
         }
         for step in &process.steps {
             match &step.kind {
-                Kind::Call(call) => self.has_receipts |= call.independent || (call.outside && !step.undo.is_empty()),
+                Kind::Call(call) if call.independent || (call.outside && !step.undo.is_empty()) => {
+                    self.with_receipts.insert(process.name.clone());
+                }
+                Kind::Run(sub) if !sub.stateful => drop(self.with_inline_runs.insert(process.name.clone())),
                 Kind::Session(..) => self.has_sessions = true,
                 Kind::Await(arms) => arms.iter().for_each(|arm| {
                     if let Awaited::Message(channel, _) = &arm.event {
@@ -130,6 +150,12 @@ impl Version {
         }
     }
 
+    /// Whether an instance of this process could have receipts. Looking for them costs a scan in each turn.
+    pub fn has_receipts(&self, process: &str) -> bool {
+        self.with_receipts.contains(process)
+            || (!self.with_receipts.is_empty() && self.with_inline_runs.contains(process))
+    }
+
     /// The queues that a message on this channel could add to.
     pub fn queues_fed_by(&self, channel: &str) -> impl Iterator<Item = &Name> {
         [self.triggered.get(channel), self.received.get(channel)].into_iter().flatten().flatten().map(|it| &it.queue)
@@ -137,8 +163,7 @@ impl Version {
 
     pub fn process(&self, name: &str) -> Result<&Arc<Process>> {
         self.plans.processes.get(name).ok_or_else(|| {
-            let close = suggest(name, self.plans.processes.keys().map(Name::as_str));
-            let hint = close.map(|close| format!(": did you mean `{close}`?")).unwrap_or_default();
+            let hint = hint(name, self.plans.processes.keys().map(Name::as_str));
             Error::NotFound(format!("there is no process `{}`{hint}", name.escape_debug()))
         })
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sprag_definition::{Kind, Plans};
-use sprag_types::{Fault, Json, Name, Object, suggest};
+use sprag_types::{Fault, Json, Name, Object, hint};
 
 use crate::{
     Branch, Env, Happening, Op,
@@ -148,13 +148,8 @@ impl Walk<'_> {
         let declared = &self.process.variables;
         let variables = repair.variables.iter().flatten();
         if let Some((name, _)) = variables.clone().find(|(name, _)| !declared.contains(name)) {
-            let hint =
-                suggest(name, declared.iter().map(Name::as_str)).map(|close| format!(": did you mean `{close}`?"));
-            return refuse(format!(
-                "`{name}` is not a variable of `{}`{}",
-                self.process.name,
-                hint.unwrap_or_default()
-            ));
+            let hint = hint(name, declared.iter().map(Name::as_str));
+            return refuse(format!("`{name}` is not a variable of `{}`{hint}", self.process.name));
         }
         let mut values = variables.map(|(_, value)| value).chain(&repair.input).chain(&repair.result);
         values

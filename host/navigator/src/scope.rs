@@ -75,7 +75,7 @@ impl Walk<'_> {
     /// A value as text for people; `null` is nothing.
     pub(crate) fn text(&self, template: &Template) -> Result<String, Fault> {
         let value = self.eval(template)?;
-        Ok(if value.is_null() { String::new() } else { value.as_str().map_or_else(|| value.to_string(), Into::into) })
+        Ok(if value.is_null() { String::new() } else { value.plain().into() })
     }
 
     pub(crate) fn duration(&self, key: &str, template: &Template) -> Result<Duration, Fault> {

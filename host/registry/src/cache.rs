@@ -56,11 +56,8 @@ impl Cache {
     }
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        let mut folders = fs::DirBuilder::new();
         // It may hold plugins that took a login.
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(path.parent().unwrap_or(&self.0))?;
+        sprag_types::create_private_dir(path.parent().unwrap_or(&self.0))?;
         Staged::new(path, content)?.commit()
     }
 }

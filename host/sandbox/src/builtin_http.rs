@@ -110,7 +110,7 @@ impl Http {
 
 /// A list gives its name a value for each item, and `null` leaves it out.
 fn pairs(members: &Object) -> Vec<(String, String)> {
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let text = |value: &Json| value.plain().into_owned();
     let each = members.iter().flat_map(|(name, value)| {
         value.as_array().unwrap_or(std::slice::from_ref(value)).iter().map(move |value| (name, value))
     });
@@ -132,7 +132,7 @@ fn encode(body: &Json, headers: &mut Vec<(String, String)>) -> Bytes {
         View::Object(members) if media.subtype() == mime::WWW_FORM_URLENCODED => {
             form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs(members)).finish()
         }
-        _ => body.as_str().map_or_else(|| body.to_string(), Into::into),
+        _ => body.plain().into_owned(),
     }
     .into()
 }

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Read, Write},
+    io::{Read, Write},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
@@ -119,7 +119,7 @@ impl Entry<'_> {
     /// There is no sync: a file that a power cut tears fails its checksum.
     fn write(&self, component: &Component) -> wasmtime::Result<()> {
         let code = component.serialize()?;
-        create_private_dir(self.dir)?;
+        sprag_types::create_private_dir(self.dir)?;
         let mut file = tempfile::NamedTempFile::new_in(self.dir)?;
         file.write_all(&self.checksum(&code))?;
         file.write_all(&code)?;
@@ -138,11 +138,4 @@ fn is_private(file: &fs::Metadata) -> bool {
 #[cfg(not(unix))]
 fn is_private(file: &fs::Metadata) -> bool {
     file.is_file()
-}
-
-fn create_private_dir(dir: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(dir)
 }

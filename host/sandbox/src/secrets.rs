@@ -181,7 +181,7 @@ fn map_text(value: &Json, change: &dyn Fn(&str) -> Cow<'_, str>) -> Json {
         }
         View::Null | View::Bool(_) => value.clone(),
         _ => {
-            let text = value.as_str().map_or_else(|| value.text(), Cow::from);
+            let text = value.plain();
             let changed = change(&text);
             if changed == text { value.clone() } else { Json::from(&*changed) }
         }

@@ -131,7 +131,7 @@ impl<T: DeserializeOwned> Fields<T> {
         if body.as_object().is_none() {
             return Err(Problem::bad_request(format!("the body is {}, not a map", body.kind())));
         }
-        Ok(Self(sprag::decode("the body", &body)?))
+        Ok(Self(body.decode("the body")?))
     }
 }
 

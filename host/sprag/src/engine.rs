@@ -5,10 +5,8 @@ use std::{fmt, ops::Deref, path::Path, sync::Arc, time::Duration};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status,
-    linker::Linker,
-    project::Config,
-    typed::{self, decode},
+    Builder, Diagnostic, EngineCore, EngineError, Error, Json, Limits, Name, Start, Status, linker::Linker,
+    project::Config, typed,
 };
 
 /// A running engine. Clones share it.
@@ -79,8 +77,8 @@ impl Engine {
         let instance = self.start(process, input, Start { id, wait: Duration::MAX, ..Start::default() }).await?;
         let result = match instance.status {
             // A reply stands, whatever has become of the instance since.
-            _ if instance.replied => decode(format_args!("the reply of `{process}`"), &instance.reply),
-            Status::Completed => decode(format_args!("the output of `{process}`"), &instance.output),
+            _ if instance.replied => instance.reply.decode(format_args!("the reply of `{process}`")),
+            Status::Completed => instance.output.decode(format_args!("the output of `{process}`")),
             _ => return Err(Error::Instance(instance.into())),
         };
         result.map_err(|fault| Error::Output { instance: instance.into(), reason: fault.message })
@@ -94,7 +92,7 @@ impl Engine {
     /// # }
     /// ```
     pub async fn state_as<T: DeserializeOwned>(&self, bucket: &str, key: &str) -> Result<Option<T>, EngineError> {
-        let decoded = |value| decode(format_args!("the value of {key:?} in `{bucket}`"), &value);
+        let decoded = |value: Json| value.decode(format_args!("the value of {key:?} in `{bucket}`"));
         Ok(self.state(bucket, key).await?.map(decoded).transpose()?)
     }
 

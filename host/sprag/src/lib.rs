@@ -79,9 +79,8 @@ pub use sprag_store::PostgresStore;
 pub use sprag_store::{Bytes, Error as StoreError, MemoryStore, RedbStore, Store};
 pub use sprag_types::{
     ActivitySignature, Actor, Dir, Fault, Grants, Json, JsonError, Limits, Manifest, Name, Needs, Number, Object, Rate,
-    Secret, SecretSource, Session, StepInfo, Time, View, suggest, units,
+    Secret, SecretSource, Session, StepInfo, Time, View, hint, suggest, units,
 };
-pub use typed::decode;
 
 /// Does work that would hold up the runtime's other tasks.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -7,10 +7,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Serialize, de::DeserializeOwned};
 use sprag_types::{Activity, Call, Failure, Host, units::format_duration};
 
-use crate::{
-    Fault, Json, Limits, Name, Session, StepInfo,
-    typed::{decode, encode},
-};
+use crate::{Fault, Json, Limits, Name, Session, StepInfo, typed::encode};
 
 /// What a native activity knows of its step. It is of use only until the activity returns.
 ///
@@ -93,7 +90,7 @@ impl State {
     ///
     /// See [`State`] for an example.
     pub async fn get<T: DeserializeOwned>(&self, bucket: &str, key: &str) -> Result<Option<T>, Fault> {
-        self.host.get(bucket, key).await?.map(|value| decode(stored(bucket, key), &value)).transpose()
+        self.host.get(bucket, key).await?.map(|value| value.decode(stored(bucket, key))).transpose()
     }
 
     /// Gives a key a value.
@@ -123,7 +120,7 @@ impl State {
         limit: u32,
     ) -> Result<Vec<(String, T)>, Fault> {
         let entries = self.host.scan(bucket, prefix, after, limit).await?.into_iter();
-        entries.map(|(key, value)| decode(stored(bucket, &key), &value).map(|value| (key.clone(), value))).collect()
+        entries.map(|(key, value)| value.decode(stored(bucket, &key)).map(|value| (key.clone(), value))).collect()
     }
 }
 
@@ -151,7 +148,7 @@ impl Native {
         let label = name.clone();
         let erased = move |context, input: Json| {
             let name = label.clone();
-            let running = decode(format_args!("the input of `{name}`"), &input).map(|input| function(context, input));
+            let running = input.decode(format_args!("the input of `{name}`")).map(|input| function(context, input));
             async move {
                 let result = running.map_err(Failure::Returned)?.await.map_err(Failure::Returned)?;
                 Ok(encode(format_args!("the result of `{name}`"), &result)?)

@@ -18,6 +18,16 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// The same as the end of a message, or nothing.
+///
+/// ```
+/// # use sprag_types::hint;
+/// assert_eq!([hint("stat", ["state"]), hint("banana", ["state"])], [": did you mean `state`?", ""]);
+/// ```
+pub fn hint<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    suggest(word, candidates).map(|close| format!(": did you mean `{close}`?")).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::suggest;

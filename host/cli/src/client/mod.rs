@@ -1,4 +1,4 @@
-//! The one way in. Every command but `check`, `build` and `serve` is made of HTTP requests, whoever answers them.
+//! The one way in. Every command that works on an engine is made of HTTP requests, whoever answers them.
 
 mod events;
 mod local;

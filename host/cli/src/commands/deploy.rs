@@ -60,7 +60,7 @@ async fn upload(client: &Client, file: Bytes) -> Result<String> {
 }
 
 fn report(deployed: &Json, common: &Common) -> Result<()> {
-    let field = |value: &Json, name| value.get(name).map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
+    let field = |value: &Json, name| value.get(name).map(|it| it.plain().into_owned());
     for warning in deployed.get("warnings").and_then(Json::as_array).into_iter().flatten() {
         let [file, line, message] = ["file", "line", "message"].map(|name| field(warning, name).unwrap_or_default());
         print::warning(format_args!("{file}:{line}: {message}"));

@@ -1,7 +1,7 @@
 //! `graph`.
 
 use clap::{Args, ValueEnum};
-use sprag::{Json, suggest};
+use sprag::{Json, hint};
 use sprag_diagram::Diagram;
 
 use crate::{
@@ -30,8 +30,7 @@ impl Graph {
         print::diagnostics(&report.diagnostics);
         project::has_errors(&report.diagnostics).map_or(Ok(()), Err)?;
         let Some(outline) = report.processes.iter().find(|outline| outline.name == *self.process) else {
-            let close = suggest(&self.process, report.processes.iter().map(|outline| outline.name.as_str()));
-            let hint = close.map(|close| format!(": did you mean `{close}`?")).unwrap_or_default();
+            let hint = hint(&self.process, report.processes.iter().map(|outline| outline.name.as_str()));
             return Err(Failure::refused(format!("there is no process `{}`{hint}", self.process)));
         };
         let diagram = Diagram::of(outline);

@@ -184,6 +184,10 @@ enum Action {
 
 impl Repair {
     pub(super) async fn run(self, common: &Common) -> Result<Exit> {
+        let input = input::optional_json("--input", self.input.as_deref())?;
+        if input.as_ref().is_some_and(Json::is_null) {
+            return Err(Failure::refused("--input cannot be null, which means to keep the step's own: try {}"));
+        }
         let variables = input::optional_json("--variables", self.variables.as_deref())?;
         let as_object = |variables: Json| {
             let unfit =
@@ -199,7 +203,7 @@ impl Repair {
                 Action::Skip => sprag::Action::Skip,
                 Action::Fail => sprag::Action::Fail,
             },
-            input: input::optional_json("--input", self.input.as_deref())?,
+            input,
             result: input::optional_json("--result", self.result.as_deref())?,
             variables: variables.map(as_object).transpose()?,
             latest: self.latest,

@@ -4,9 +4,8 @@ use clap::Args;
 use futures_util::future::try_join_all;
 use serde::Serialize;
 use sprag::{
-    Diagnostic, Manifest, Name, Plugins,
+    Diagnostic, Manifest, Name, Plugins, hint,
     registry::{Digest, Plugin, Reference, without_login},
-    suggest,
 };
 
 use super::{
@@ -196,12 +195,8 @@ impl Update {
     fn chosen(&self, plugins: &Plugins) -> Result<Vec<(Name, Reference, Option<Digest>)>> {
         let all = plugins.sources();
         if let Some(unknown) = self.names.iter().find(|name| all.iter().all(|it| it.0 != **name)) {
-            let hint = suggest(unknown, all.iter().map(|it| it.0.as_str())).map(|it| format!(": did you mean `{it}`?"));
-            return Err(Failure::refused(format!(
-                "the project has no plugin `{}` from a registry{}",
-                without_login(unknown),
-                hint.unwrap_or_default()
-            )));
+            let (hint, name) = (hint(unknown, all.iter().map(|it| it.0.as_str())), without_login(unknown));
+            return Err(Failure::refused(format!("the project has no plugin `{name}` from a registry{hint}")));
         }
         // Components with one source have one pin, so they move together.
         let sources: Vec<_> = all.iter().filter(|it| self.is_named(&it.0)).map(|it| it.1.clone()).collect();

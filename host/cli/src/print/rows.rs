@@ -176,7 +176,7 @@ impl Row for Token {
     const NONE: &str = "There are no tokens besides the administrator's.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.id.clone(), self.user.to_string(), maybe(self.created_at), listed(&self.roles)]
+        vec![self.id.clone(), self.user.to_string(), self.created_at.to_string(), listed(&self.roles)]
     }
 }
 

@@ -81,5 +81,5 @@ fn mocks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Name, Ve
 
 /// A key or an id, which compares as text.
 pub fn text(value: &Json) -> Name {
-    value.as_str().map_or_else(|| value.to_string().into(), Name::from)
+    value.as_i64().map_or_else(|| value.plain().into(), |whole| whole.to_string()).into()
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use sprag::{
     Actor, Builder, Engine, EngineError, Envelope, Filter, Instance, Json, MemoryStore, Name, Paging, Rehearsal, Start,
-    Status, Time, suggest,
+    Status, Time, hint,
 };
 use tokio::{runtime::Handle, time::Instant};
 
@@ -178,11 +178,7 @@ impl Stage {
     pub fn calls_of(&self, name: &str) -> Result<Json, String> {
         let record = self.cast.record();
         record.calls.get(name).map(|inputs| Json::array(inputs.clone())).ok_or_else(|| {
-            let meant = suggest(name, record.calls.keys().map(Name::as_str));
-            format!(
-                "there is no activity `{name}`{}",
-                meant.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default()
-            )
+            format!("there is no activity `{name}`{}", hint(name, record.calls.keys().map(Name::as_str)))
         })
     }
 }

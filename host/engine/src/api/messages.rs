@@ -57,6 +57,10 @@ impl Engine {
         if key.iter().chain(&id).any(|text| text.len() > Name::MAX_BYTES) {
             return Err(Error::TooLarge(format!("the message's key or id is longer than {} bytes", Name::MAX_BYTES)));
         }
+        // A script with an unset variable would have all its messages but the first dropped as repeats.
+        if id.as_deref() == Some("") {
+            return Err(Error::Invalid("the message's id is empty".into()));
+        }
         let address = Address { channel: channel.into(), key };
         match node.admit() {
             Ok(()) => node.admit_to(node.latest().await?.queues_fed_by(channel))?,

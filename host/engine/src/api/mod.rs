@@ -14,6 +14,7 @@ mod queues;
 mod start;
 mod state;
 mod tokens;
+mod watching;
 
 pub use counts::Counts;
 pub use deployments::Deployment;

@@ -1,22 +1,19 @@
-//! Starting an instance, and waiting on one.
+//! Starting an instance.
 
 use std::time::Duration;
 
 use sprag_definition::Mode;
 use sprag_types::{Actor, Json, Name};
-use tokio::sync::oneshot;
 
 use super::check_name;
 use crate::{
     Engine, Error, Instance, archive,
     error::Result,
-    instance::{Birth, Loaded, find, id_key},
-    node::{Node, Reservation, transact},
-    owner::{Answer, Change, Letter, Seen, Until, Watcher},
-    rows::{self, Table},
+    instance::{Birth, Loaded, id_key},
+    node::{Node, Reservation},
+    owner::{Change, Letter, Seen, Until, Watcher},
     serial::Serial,
-    trace,
-    wake::{self, TaskRow},
+    trace, wake,
 };
 
 /// How to start an instance.
@@ -168,65 +165,12 @@ impl Node {
         if first.data_gone {
             return Err(archive::gone(id));
         }
-        if first.input.as_ref() != Some(input) {
+        if first.input.as_ref().unwrap_or(&Json::NULL) != input {
             return Err(Error::Refused(format!("the id {id} is taken by an instance with another input")));
         }
         if first.status.has_ended() {
             return Ok(Seen::Instance(first.into(), Default::default(), None));
         }
         self.watch(serial, until, wait).await
-    }
-
-    pub(super) async fn find(&self, id: &str) -> Result<Serial> {
-        let found = transact!(lazily self, |work| find(&mut work.txn, id)).0?;
-        found.ok_or_else(|| Error::NotFound(format!("there is no instance `{}`", id.escape_debug())))
-    }
-
-    pub(super) async fn watch(&self, serial: Serial, until: Until, wait: Duration) -> Result<Seen> {
-        self.wait_on(serial, until, wait, |watcher| self.post(serial, Letter::Watch(watcher))).await
-    }
-
-    async fn wait_on(
-        &self,
-        serial: Serial,
-        until: Until,
-        wait: Duration,
-        hand_over: impl FnOnce(Watcher),
-    ) -> Result<Seen> {
-        let (answer, mut answered) = oneshot::channel();
-        hand_over(Watcher { until: if wait.is_zero() && until != Until::Task { Until::Now } else { until }, answer });
-        if wait.is_zero() && until != Until::Task {
-            return answered.await.map_err(|_| self.gone())?;
-        }
-        if let Ok(Ok(seen)) = tokio::time::timeout(wait, &mut answered).await {
-            return seen;
-        }
-        let now = self.ask(serial, |answer| Letter::Watch(Watcher { until: Until::Now, answer })).await;
-        // A stateless run may have ended just now, and left nothing to ask.
-        answered.try_recv().unwrap_or(now)
-    }
-
-    pub(super) async fn ask(&self, serial: Serial, letter: impl FnOnce(Answer) -> Letter) -> Result<Seen> {
-        let (answer, answered) = oneshot::channel();
-        self.post(serial, letter(answer));
-        answered.await.map_err(|_| self.gone())?
-    }
-
-    fn gone(&self) -> Error {
-        self.admit().err().unwrap_or_else(|| Error::Unavailable("the instance was interrupted".into()))
-    }
-
-    /// The instance, once it is durable, with the task that a request claimed for `claimant`.
-    pub(super) async fn show(&self, seen: Seen, claimant: Option<&Actor>) -> Result<Instance> {
-        let Seen::Instance(mut instance, mut mark, claimed) = seen else { return Err(self.gone()) };
-        if let Some((serial, actor)) = claimed.zip(claimant)
-            && let Some(row) = self.db.get(&Table::Tasks.of(serial)).await?
-        {
-            let TaskRow { task, .. } = rows::decode(&row)?;
-            instance.task = (task.holder.as_ref() == Some(&actor.name)).then(|| task.into());
-            mark = self.db.mark();
-        }
-        self.db.durable(mark).await?;
-        Ok(*instance)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use minicbor::{Decode, Encode};
 use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::{
     Engine, Error, Page, Paging,
     error::Result,
     node::{Work, transact},
-    rows::{RowKey, Table},
+    rows::{self, Table},
 };
 
 /// How many hexadecimal digits of its hash are a token's id.
@@ -35,7 +36,7 @@ pub struct Token {
     /// The user's roles and groups.
     pub roles: Vec<Name>,
     /// When it was made.
-    pub created_at: Option<Time>,
+    pub created_at: Time,
 }
 
 /// A token that has just been made. It cannot be shown again.
@@ -52,11 +53,14 @@ pub struct NewToken {
 }
 
 /// A token's row, as JSON.
-#[derive(Serialize, Deserialize)]
+#[derive(Encode, Decode)]
 struct Row {
+    #[n(0)]
     name: Name,
+    #[n(1)]
     roles: Vec<Name>,
-    created_at: Option<Time>,
+    #[n(2)]
+    created_at: Time,
 }
 
 /// Tokens are long and random, so a fast hash does.
@@ -79,13 +83,8 @@ impl TokenCache {
     }
 }
 
-fn all() -> RowKey {
-    Table::Tokens.key().text("tokens")
-}
-
 fn describe(hash: &[u8], row: &[u8]) -> Result<Token> {
-    let damaged = |error| Error::Damaged(format!("a stored token cannot be read: {error}"));
-    let Row { name, roles, created_at } = serde_json::from_slice(row).map_err(damaged)?;
+    let Row { name, roles, created_at } = rows::decode(row)?;
     Ok(Token { id: String::from_utf8_lossy(hash).chars().take(ID_LEN).collect(), user: name, roles, created_at })
 }
 
@@ -115,11 +114,10 @@ impl Engine {
     pub async fn create_token(&self, actor: &Actor) -> Result<NewToken> {
         actor.check()?;
         let (node, token) = (self.node(), NewToken::secret()?);
-        let row = Row { name: actor.name.clone(), roles: actor.roles.clone(), created_at: Some(node.now()) };
-        let row = serde_json::to_vec(&row).map_err(|error| Error::Invalid(error.to_string()))?;
+        let row = rows::encode(&Row { name: actor.name.clone(), roles: actor.roles.clone(), created_at: node.now() });
         let hash = hex::encode(Sha256::digest(&token));
         let mut work = Work::new(&node);
-        work.txn.put(all().raw(&hash), row.clone());
+        work.txn.put(Table::Tokens.key().raw(&hash), row.clone());
         node.db.durable(work.commit().await?).await?;
         let info = describe(hash.as_bytes(), &row)?;
         tracing::info!(id = info.id, user = info.user.as_str(), roles = ?info.roles, "a token is made");
@@ -131,7 +129,9 @@ impl Engine {
     /// See [`Engine::create_token`] for an example.
     pub async fn tokens(&self, paging: &Paging) -> Result<Page<Token>> {
         let node = self.node();
-        node.once_durable(paging.merge(&node.db, &[all()], false).await).await?.decode(|hash, row| describe(hash, row))
+        node.once_durable(paging.merge(&node.db, &[Table::Tokens.key()], false).await)
+            .await?
+            .decode(|hash, row| describe(hash, row))
     }
 
     /// Makes the token with this id useless, at once and for good.
@@ -141,7 +141,8 @@ impl Engine {
         async fn revoke(work: &mut Work<'_>, id: &str) -> Result<()> {
             // What was given may be the token itself, so it is not repeated.
             let missing = || Error::NotFound("there is no token with that id; the list of tokens has their ids".into());
-            let prefix = Some(id).filter(|id| id.len() == ID_LEN).map(|id| all().raw(id)).ok_or_else(missing)?;
+            let prefix =
+                Some(id).filter(|id| id.len() == ID_LEN).map(|id| Table::Tokens.key().raw(id)).ok_or_else(missing)?;
             let (key, _) = work.txn.scan(prefix.range(), Limit::rows(1)).await?.pop().ok_or_else(missing)?;
             work.txn.delete(key);
             Ok(())
@@ -167,7 +168,9 @@ impl Engine {
             known.revocations
         };
         // Boxed, so that its size is not added to that of every request.
-        let Some(row) = Box::pin(node.db.get(&all().raw(hex::encode(hash)))).await? else { return Ok(None) };
+        let Some(row) = Box::pin(node.db.get(&Table::Tokens.key().raw(hex::encode(hash)))).await? else {
+            return Ok(None);
+        };
         let Token { user, roles, .. } = describe(&[], &row)?;
         let (actor, mut known) = (Arc::new(Actor { name: user, roles }), cache.write());
         if known.revocations == revocations {

@@ -66,10 +66,10 @@ impl Pass<'_> {
         let serial = instance.serial;
         let mut rest = Table::History.of(serial).range();
         // In the same store, history stays where it is.
-        while self.settings.elsewhere {
-            let rows = self.node.db.scan(rest.clone(), Limit::rows(usize::MAX).bytes(256 << 10)).await?;
-            let Some((last, _)) = rows.last() else { break };
-            rest = rest.after(last);
+        while self.settings.elsewhere
+            && let Some(rows) =
+                rows::next_page(&self.node.db, &mut rest, Limit::rows(usize::MAX).bytes(256 << 10)).await?
+        {
             rows.into_iter().for_each(|(key, row)| txn.put(key, row));
             if txn.written_bytes() > 256 << 10 {
                 db.durable(txn.commit().await?).await?;

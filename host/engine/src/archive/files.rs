@@ -3,7 +3,7 @@
 //! A file is a run of gzip members, so that one instance can be read without the rest.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, File, OpenOptions},
     io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
@@ -192,10 +192,7 @@ fn write_members(out: &mut File, file: DataFile, instances: &[Instance], copies_
 /// Creates a folder durably, for its owner alone.
 fn create_dir(path: &Path) -> io::Result<()> {
     let missing = path.ancestors().take_while(|path| !path.exists()).count();
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)?;
+    sprag_types::create_private_dir(path)?;
     path.ancestors().skip(1).take(missing).try_for_each(sync_dir)
 }
 

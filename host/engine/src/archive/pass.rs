@@ -11,7 +11,7 @@ use crate::{
     error::Result,
     instance::{Head, Loaded, find, status_index},
     node::{Node, transact},
-    rows::{Medium, Tail},
+    rows::{self, Medium, Tail},
     serial::Serial,
 };
 
@@ -90,10 +90,7 @@ impl Pass<'_> {
         for status in Status::ALL.into_iter().filter(|status| status.has_ended()) {
             let index = status_index(None, status);
             let mut rest = index.range().before(&index.raw(horizon.0));
-            loop {
-                let rows = node.db.scan(rest.clone(), Limit::rows(self.pace.slice())).await?;
-                let Some((last, _)) = rows.last() else { break };
-                rest = rest.after(last);
+            while let Some(rows) = rows::next_page(&node.db, &mut rest, Limit::rows(self.pace.slice())).await? {
                 for (key, _) in &rows {
                     let Some(instance) = self.load_if_due(Tail(key).serial()?, now).await? else { continue };
                     bytes += instance.weight();

@@ -1,6 +1,6 @@
 //! Taking old instances out of the archive, and freeing their ids.
 
-use sprag_store::{Bytes, Db, Limit, Range};
+use sprag_store::{Bytes, Db, Limit};
 use sprag_types::{Name, Time};
 
 use super::{files::DataFile, pass::Pass};
@@ -34,12 +34,12 @@ impl Pass<'_> {
         if let Some(cutoff) = age.and_then(|age| node.now().millis().checked_sub(age)) {
             let due = |table: Table| table.key().range().before(&table.key().number(cutoff + 1));
             let mut rest = due(Table::Ended);
-            while let Some(rows) = next(db, &mut rest, self.pace.slice()).await? {
+            while let Some(rows) = rows::next_page(db, &mut rest, Limit::rows(self.pace.slice())).await? {
                 self.done.purged += transact!(lazily node, in db, |work| forget(work, &rows)).0?;
                 self.pace.rest().await;
             }
             let mut rest = due(Table::DataFiles);
-            while let Some(rows) = next(db, &mut rest, self.pace.slice()).await? {
+            while let Some(rows) = rows::next_page(db, &mut rest, Limit::rows(self.pace.slice())).await? {
                 let mut txn = db.begin();
                 for (key, _) in rows {
                     DataFile::of_key(&key)?.remove(&self.settings.folder).await?;
@@ -54,13 +54,6 @@ impl Pass<'_> {
         }
         Ok(())
     }
-}
-
-async fn next(db: &Db, rest: &mut Range, most: usize) -> Result<Option<Vec<(Bytes, Bytes)>>> {
-    let rows = db.scan(rest.clone(), Limit::rows(most)).await?;
-    let Some((last, _)) = rows.last() else { return Ok(None) };
-    *rest = rest.clone().after(last);
-    Ok(Some(rows))
 }
 
 /// Returns how many of them had a record here.

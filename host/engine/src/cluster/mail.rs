@@ -64,7 +64,7 @@ pub(super) enum Reply {
     Nothing,
 }
 
-const KINDS: [fn(String) -> Error; 7] = [
+const KINDS: [fn(String) -> Error; 10] = [
     Error::Unavailable,
     Error::NotFound,
     Error::Invalid,
@@ -72,6 +72,9 @@ const KINDS: [fn(String) -> Error; 7] = [
     Error::Forbidden,
     Error::Refused,
     Error::Damaged,
+    Error::Overloaded,
+    Error::Gone,
+    Error::Failed,
 ];
 
 impl Reply {

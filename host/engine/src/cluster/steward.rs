@@ -35,10 +35,7 @@ pub(crate) async fn sweep(node: &Node) -> Result<()> {
     let (members, mut in_good_hands) = (node.members()?, BTreeSet::new());
     node.shared.versions.refresh(node).await?;
     let (mut rest, mut dead) = (Table::Claims.key().range(), BTreeSet::new());
-    loop {
-        let claims = node.db.scan(rest.clone(), Limit::rows(256)).await?;
-        let Some((last, _)) = claims.last() else { break };
-        rest = rest.after(last);
+    while let Some(claims) = rows::next_page(&node.db, &mut rest, Limit::rows(256)).await? {
         for (key, holder) in &claims {
             let (instance, holder) = (Tail(key).serial()?, rows::decode(holder)?);
             if dead.contains(&holder) || !members.has(holder).await? {

@@ -51,7 +51,7 @@ impl Loaded {
             }
         }
         let is_gone = new.is_final() || self.leaves_no_trace();
-        if is_gone && old != new && self.version.has_receipts {
+        if is_gone && old != new && self.version.has_receipts(&self.origin.process) {
             for (key, _) in work.txn.scan(self.origin.receipts().range(), Limit::rows(usize::MAX)).await? {
                 work.txn.delete(key);
             }

@@ -134,7 +134,7 @@ impl Turn {
             self.begun = Instant::now();
             branch.extend_deadlines(self.begun - self.first_begun);
         }
-        if self.version.has_receipts {
+        if self.version.has_receipts(&self.origin.process) {
             Box::pin(self.recall_receipts(&mut branch)).await?;
         }
         let Some(mut input) = self.first_input(&mut branch).await? else { return Ok(None) };

@@ -111,10 +111,7 @@ impl WaitId {
     /// The waits of an instance whose events are in its inbox, in the order in which those happened.
     pub async fn ended(db: &Db, instance: Serial) -> Result<Vec<Self>> {
         let (mut rest, mut ended) = (events_of(instance).range(), Vec::new());
-        loop {
-            let rows = db.scan(rest.clone(), Limit::rows(1024).bytes(1 << 20)).await?;
-            let Some((last, _)) = rows.last() else { break };
-            rest = rest.after(last);
+        while let Some(rows) = rows::next_page(db, &mut rest, Limit::rows(1024).bytes(1 << 20)).await? {
             for (key, row) in &rows {
                 let (mut key, When(at)) = (Tail(key), rows::decode(row)?);
                 ended.push((at, Self { commit: key.number()?, branch: key.number()?, instance }));

@@ -285,3 +285,13 @@ async fn an_id_that_a_purge_has_freed_begins_new_work() {
     site.repeat("p", "i", "2").await.unwrap();
     assert_eq!((site.world.keys("a"), site.world.all("child").await.len()), (2, 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_start_with_no_input_can_be_repeated_once_it_is_archived() {
+    let site = Site::new("mode: stateful\noutput: 7", |_| {}).await;
+    site.repeat("p", "i", "null").await.unwrap();
+    pass("2 days").await;
+    assert_eq!(site.pass().await, [1, 0, 0]);
+    assert_eq!(site.repeat("p", "i", "null").await.unwrap(), json("7"));
+    assert!(site.repeat("p", "i", "1").await.is_err());
+}

@@ -9,7 +9,7 @@ use crate::{
     access::{Admin, Caller, Client, Viewer},
     body::Value,
     extract::{Nothing, PageQuery, Path, Query, Span, Traceparent},
-    response::{NoContent, Problem, Reply, Result},
+    response::{NoContent, Reply, Result},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -32,10 +32,6 @@ pub(super) async fn send(
     Traceparent(traceparent): Traceparent,
     Value(data, _room): Value,
 ) -> Result<Reply<Sent>> {
-    // A script with an unset variable would have all its messages but the first dropped as repeats.
-    if id.as_deref() == Some("") {
-        return Err(Problem::bad_request("the message's id is empty"));
-    }
     Ok(Reply(api.engine.send(&channel, data, Envelope { key, id, ttl: ttl.map(|ttl| ttl.0), traceparent }).await?))
 }
 

@@ -203,10 +203,7 @@ impl std::fmt::Debug for Project {
 /// ```
 pub fn create_data_dir(dir: &Path) -> io::Result<()> {
     let create = || {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(dir)?;
+        sprag_types::create_private_dir(dir)?;
         let ignore = dir.join(".gitignore");
         if !ignore.exists() {
             fs::write(ignore, "*\n")?;

@@ -57,6 +57,11 @@ impl Json {
         })
     }
 
+    /// A string as it is, and anything else as JSON.
+    pub fn plain(&self) -> Cow<'_, str> {
+        self.as_str().map_or_else(|| self.text(), Cow::from)
+    }
+
     /// Its text, with no spaces between tokens.
     pub fn text(&self) -> Cow<'_, str> {
         match &self.0 {
