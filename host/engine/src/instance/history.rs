@@ -141,7 +141,7 @@ pub(crate) async fn read_history(
             Some((key, stream)) => (Tail(key).number()?, &stream[..]),
             None => (len, &head.history[..]),
         };
-        items.extend(items_of(stream, end, from)?);
+        items.extend(items_of(stream, end, from.saturating_add(items.len() as u64))?);
         bytes += stream.len();
         let Some((key, _)) = row else { break };
         rest = rest.after(&key);
@@ -160,6 +160,10 @@ fn items_of(stream: &[u8], end: u64, from: u64) -> Result<impl Iterator<Item = H
         }
     }
     let indexes = end.saturating_sub(entries.len() as u64)..;
+    // Whoever reads on after a gap would be given the same items again.
+    if indexes.start > from {
+        return Err(crate::Error::Damaged("a part of its history is missing".into()));
+    }
     Ok(indexes.zip(entries).filter(move |(index, _)| *index >= from).map(|(index, (commit, entry))| {
         let Entry { step, event, attempt, at, iteration, by, process, independent, fault, detail, child } = entry;
         let transaction = independent.map_or_else(|| commit.to_string(), |()| format!("{commit}.{index}"));

@@ -45,7 +45,11 @@ impl Head {
 
     pub fn read(row: &Bytes) -> Result<Self> {
         let mut decoder = Decoder::new(row);
-        let (origin, record) = (decoder.decode()?, decoder.decode()?);
+        let (origin, record): (_, Record) = (decoder.decode()?, decoder.decode()?);
+        // Counting on from these would overflow, and a tick becomes the whole node's.
+        if [record.tick, record.commits, record.history_len, record.last_branch].iter().any(|count| *count >= 1 << 62) {
+            return Err(Error::Damaged("a stored record counts further than any instance lives".into()));
+        }
         let mut section = || decoder.bytes().map(|bytes| row.slice_ref(bytes));
         Ok(Self { origin, record, values: section()?, root: section()?, history: section()? })
     }
@@ -103,6 +107,10 @@ impl Loaded {
             let (slot, roots) = heap.decode::<Box<Slot>>(&row)?;
             if !slot.branch.fits(&version.plans) {
                 return Err(Error::Damaged(format!("its checkpoint does not belong to version {}", version.id)));
+            }
+            // Numbers fall towards the root, so following parents ends.
+            if number > record.last_branch || slot.parent.is_some_and(|parent| parent >= number) {
+                return Err(Error::Damaged("its branches are out of order".into()));
             }
             written.branch_roots.insert(number, roots);
             branches.replace(number, Some(slot));

@@ -43,7 +43,7 @@ pub(super) async fn generation(txn: &mut Txn, address: &Address) -> Result<u64> 
 
 pub(super) fn begin(work: &mut Work, posted: Posted, generation: u64, is_received: bool) {
     let address = &posted.message.address;
-    work.txn.put(address_key(Table::Generations.key(), address), rows::encode(&(generation + 1)));
+    work.txn.put(address_key(Table::Generations.key(), address), rows::encode(&generation.wrapping_add(1)));
     work.txn.put(broadcast_key(address, generation), rows::encode(&Broadcast { posted, is_received }));
     work.news.broadcast = true;
 }

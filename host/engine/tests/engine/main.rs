@@ -7,6 +7,7 @@ mod clock;
 mod cluster;
 mod compensation;
 mod conflicts;
+mod damage;
 mod events;
 mod faults;
 mod keys;
