@@ -9,6 +9,9 @@ use anyhow::Result;
 use clap::Parser;
 use sprag_simulation::{simulate, survey};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs Sprag's simulator.
 #[derive(Parser)]
 struct Arguments {
