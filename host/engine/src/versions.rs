@@ -169,6 +169,10 @@ impl Version {
     }
 
     pub async fn activity(&self, node: &Node, name: &Name) -> Result<Arc<dyn Activity>> {
+        // Each reference that is counted here is a write that the other cores must see.
+        if let Some(activity) = self.activities.read().get().and_then(|linked| linked.get(name)) {
+            return Ok(activity.clone());
+        }
         let linked = self.activities.read().clone();
         let activities = linked.get_or_try_init(|| Box::pin(self.link(node))).await?;
         activities.get(name).cloned().ok_or_else(|| Error::Damaged(format!("this node has no activity `{name}`")))

@@ -1,8 +1,10 @@
 //! The life of one instance: its wait for a slot, its bounds, and its end.
 
 use std::{
+    future::poll_fn,
     pin::pin,
     sync::Arc,
+    task::Poll,
     time::{Duration, Instant},
 };
 
@@ -154,7 +156,7 @@ impl Live {
         R: ComponentNamedList + Lift + 'static,
     {
         let Self { store: Some(store), instance, .. } = self else { return Err(Fault::trap("the instance is gone")) };
-        bound(store, timeout);
+        let started = bound(store, timeout);
         let outcome = {
             let running = pin!(async {
                 let instance = match *instance {
@@ -168,8 +170,14 @@ impl Live {
                 }
                 Ok(results)
             });
-            // The epoch stops a guest that spins, and this timer one that waits in the host.
-            tokio::time::timeout(timeout, code.runtime.ticker.watch(running)).await
+            let mut running = pin!(code.runtime.ticker.watch(running));
+            // The epoch stops a guest that spins, and a timer one that waits in the host, which most never do.
+            match poll_fn(|context| Poll::Ready(running.as_mut().poll(context))).await {
+                Poll::Ready(outcome) => Ok(outcome),
+                Poll::Pending => {
+                    Box::pin(tokio::time::timeout(timeout.saturating_sub(started.elapsed()), running)).await
+                }
+            }
         };
         let guest = store.data();
         let outcome = outcome.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
@@ -181,8 +189,8 @@ impl Live {
     }
 }
 
-/// Has the guest yield every few milliseconds, and stop after `timeout`.
-fn bound(store: &mut Store<Guest>, timeout: Duration) {
+/// Has the guest yield every few milliseconds, and stop `timeout` after the moment that this returns.
+fn bound(store: &mut Store<Guest>, timeout: Duration) -> Instant {
     store.set_epoch_deadline(TICKS_PER_TURN);
     let started = Instant::now();
     store.epoch_deadline_callback(move |_| {
@@ -193,4 +201,5 @@ fn bound(store: &mut Store<Guest>, timeout: Duration) {
             UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now()))
         })
     });
+    started
 }

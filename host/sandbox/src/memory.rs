@@ -17,7 +17,6 @@ use crate::runtime::TABLE_ELEMENTS;
 const UNIT: usize = 64 << 10;
 
 /// What all guests may use together.
-#[derive(Clone)]
 pub(crate) struct Budget {
     common: Arc<Semaphore>,
     reserve: Arc<Semaphore>,
@@ -33,14 +32,14 @@ impl Budget {
     }
 
     /// An empty claim, for a call that is granted `limit` bytes.
-    pub(crate) fn claim(&self, limit: usize) -> Claim {
+    pub(crate) fn claim(self: &Arc<Self>, limit: usize) -> Claim {
         Claim { budget: self.clone(), limit, used: 0, common: None, reserve: None, refused: None, waiting: false }
     }
 }
 
 /// One call's share of the [`Budget`], which goes back when this is dropped.
 pub(crate) struct Claim {
-    budget: Budget,
+    budget: Arc<Budget>,
     limit: usize,
     /// The bytes in all of the guest's memories and tables.
     used: usize,
@@ -79,7 +78,7 @@ impl Claim {
     }
 
     async fn queue(&mut self, missing: u32) -> Result<(), Refusal> {
-        let Budget { common, reserve, half } = self.budget.clone();
+        let (common, reserve, half) = (self.budget.common.clone(), self.budget.reserve.clone(), self.budget.half);
         let rest = self.missing(self.limit).min(half);
         if missing > rest {
             // The reserve alone is too small, and waiting for both halves could deadlock.

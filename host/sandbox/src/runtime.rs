@@ -23,7 +23,7 @@ pub(crate) struct Runtime {
     pub(crate) slots: Arc<Semaphore>,
     /// Apart from the others, so that idle sessions hold up no call.
     pub(crate) session_slots: Arc<Semaphore>,
-    pub(crate) budget: Budget,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) ticker: Ticker,
     pub(crate) describe_timeout: Duration,
     total_slots: u32,
@@ -47,7 +47,7 @@ impl Runtime {
             linker: capabilities::linker(&engine)?,
             slots: Semaphore::new(call_slots as usize).into(),
             session_slots: Semaphore::new(session_slots as usize).into(),
-            budget: Budget::new(options.memory - keep_resident * slots as usize),
+            budget: Budget::new(options.memory - keep_resident * slots as usize).into(),
             ticker: Ticker::start(engine.weak())?,
             describe_timeout: options.describe_timeout,
             total_slots: call_slots,

@@ -1,6 +1,10 @@
 //! What the machine allows, with none of Sprag around it.
 
-use std::{fs, os::unix::fs::FileExt, time::Instant};
+use std::{
+    fs,
+    os::unix::fs::FileExt,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -13,7 +17,8 @@ use crate::{
 
 const CALLS: u32 = 100_000;
 
-pub async fn measure(settings: &Settings) -> Result<()> {
+/// How many fresh instances and calls so many threads make in a second.
+pub async fn calls_per_second(threads: usize) -> Result<f64> {
     let sandbox = Sandbox::new(SandboxOptions::default())?;
     let component = sandbox.load(fs::read(sprag_test_guests::steps())?.into(), &Limits::default()).await?;
     let calls = || {
@@ -23,19 +28,21 @@ pub async fn measure(settings: &Settings) -> Result<()> {
         }
         Ok(())
     };
+    let began = Instant::now();
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|_| scope.spawn(calls)).collect();
+        running.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow::anyhow!("a thread panicked"))?)
+    })?;
+    Ok(f64::from(CALLS) * threads as f64 / began.elapsed().as_secs_f64())
+}
+
+pub async fn measure(settings: &Settings) -> Result<()> {
     for threads in [1, std::thread::available_parallelism()?.get()] {
-        let began = Instant::now();
-        std::thread::scope(|scope| {
-            let running: Vec<_> = (0..threads).map(|_| scope.spawn(calls)).collect();
-            running
-                .into_iter()
-                .try_for_each(|thread| thread.join().map_err(|_| anyhow::anyhow!("a thread panicked"))?)
-        })?;
-        let (each, per_s) =
-            (began.elapsed() / CALLS, f64::from(CALLS) * threads as f64 / began.elapsed().as_secs_f64());
+        let per_s = calls_per_second(threads).await?;
+        let each = us(Duration::from_secs_f64(threads as f64 / per_s));
         report(
             "floor",
-            &[json!({"what": "a fresh instance and call", "threads": threads, "us": us(each), "per_s": round(per_s)})],
+            &[json!({"what": "a fresh instance and call", "threads": threads, "us": each, "per_s": round(per_s)})],
         );
     }
 

@@ -9,7 +9,8 @@ use sprag::Engine;
 
 use crate::{
     Settings,
-    figures::{Client, closed_loop, report},
+    figures::{Client, closed_loop, report, round},
+    floor,
     project::Project,
 };
 
@@ -46,6 +47,11 @@ pub async fn measure(settings: &Settings) -> Result<()> {
         for clients in &settings.clients {
             let runners = vec![Runner { engine: engine.clone(), process, with_id }; *clients];
             report("library", &[json!({"process": process}), closed_loop(runners, settings.time).await?]);
+            if !with_id {
+                // At once, as the machine's own speed drifts.
+                let calls = floor::calls_per_second(std::thread::available_parallelism()?.get().min(*clients)).await?;
+                report("library", &[json!({"what": "three bare calls", "per_s": round(calls / 3.0)})]);
+            }
         }
     }
     Ok(engine.close(settings.time).await?)
