@@ -273,7 +273,7 @@ export interface components {
         };
         Mode: "stateless" | "stateful";
         NewToken: {
-            created_at: string | null;
+            created_at: string;
             id: string;
             roles: string[];
             token: string;
@@ -423,7 +423,7 @@ export interface components {
             next: string | null;
         };
         Token: {
-            created_at: string | null;
+            created_at: string;
             id: string;
             roles: string[];
             user: string;
