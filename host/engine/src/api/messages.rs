@@ -62,6 +62,8 @@ impl Engine {
             return Err(Error::Invalid("the message's id is empty".into()));
         }
         let address = Address { channel: channel.into(), key };
+        // A stop that begins now must wait, to store what this starts in memory.
+        let _busy = node.workload.busy();
         match node.admit() {
             Ok(()) => node.admit_to(node.latest().await?.queues_fed_by(channel))?,
             // An open session always finishes.

@@ -130,3 +130,17 @@ async fn a_stop_stores_one_that_has_not_overflowed() {
     world.crash().await;
     assert_eq!((finish(&world, "i").await.as_str(), world.value("k").await), ("7", Some(1)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_stores_what_a_message_on_its_way_starts_in_memory() {
+    let mut world = World::new("persistence: never\ntriggers: [{ channel: c }]\nsteps: [{ wait: 1h }]").await;
+    let read_latency = time("1s")..=time("1s");
+    world.store.set_faults(sprag_store::testing::Faults { read_latency, ..Default::default() });
+    let stop = async {
+        pass("1ms").await;
+        world.stop(time("1m")).await.unwrap();
+    };
+    tokio::join!(world.publish("c", "", "1"), stop);
+    world.restart().await;
+    assert_eq!(world.all("p").await.len(), 1);
+}
